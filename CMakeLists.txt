@@ -1,0 +1,83 @@
+cmake_minimum_required(VERSION 3.25)
+project(hone VERSION 0.1.0 LANGUAGES C CXX)
+
+option(HONE_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(HONE_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(HONE_WERROR "Treat warnings as errors" OFF)
+set(HONE_SANITIZE "" CACHE STRING "A value for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/dependencies.cmake)
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-deprecated-declarations -ffunction-sections -fdata-sections
+  "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=" $<$<BOOL:${HONE_WERROR}>:-Werror>)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+if(HONE_SANITIZE)
+  add_compile_options(-fsanitize=${HONE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${HONE_SANITIZE})
+endif()
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=lld HONE_HAS_LLD)
+if(HONE_HAS_LLD)
+  add_link_options(-fuse-ld=lld)
+endif()
+
+# A static library of the sources that match the patterns.
+function(hone_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES")
+  file(GLOB sources CONFIGURE_DEPENDS ${layer_SOURCES})
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
+  target_link_libraries(${name} PUBLIC ${layer_USES})
+endfunction()
+
+function(hone_generate target output script)
+  cmake_parse_arguments(PARSE_ARGV 3 generate "" "" "INPUTS;DEFINE")
+  file(GLOB_RECURSE inputs CONFIGURE_DEPENDS ${generate_INPUTS})
+  list(TRANSFORM generate_DEFINE PREPEND -D)
+  add_custom_command(OUTPUT ${output} DEPENDS ${inputs} ${script} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=${output} "-DINPUTS=${inputs}" ${generate_DEFINE}
+            -P "${PROJECT_SOURCE_DIR}/${script}")
+  target_sources(${target} PRIVATE ${output})
+endfunction()
+
+hone_layer(hone_search_spaces SOURCES search_spaces/*.cc search_spaces/*/*.cc
+  USES fmt::fmt nlohmann_json::nlohmann_json TBB::tbb llvm_support)
+hone_generate(hone_search_spaces builtins.cc cmake/embed_text.cmake INPUTS search_spaces/builtins/*.hone
+  DEFINE HEADER=search_spaces/builtins/builtins.h FUNCTION=BuiltinText)
+set_source_files_properties(search_spaces/reference/accumulator.cc PROPERTIES COMPILE_OPTIONS -O3)
+
+hone_layer(hone_codegen SOURCES codegen/*.cc codegen/*/*.cc USES hone_search_spaces llvm_compiler)
+hone_layer(hone_jit SOURCES jit/*.cc USES llvm_compiler)
+hone_layer(hone_results SOURCES results/*.cc USES hone_search_spaces SQLite::SQLite3)
+hone_layer(hone_core SOURCES runtime/core/*.cc USES Threads::Threads)
+hone_layer(hone_runtime SOURCES runtime/*.cc USES hone_codegen hone_jit hone_results hone_core)
+hone_generate(hone_runtime build_identity.cc cmake/hash_sources.cmake
+  INPUTS search_spaces/*.cc search_spaces/*.h codegen/*.cc codegen/*.h jit/*.cc jit/*.h runtime/kernel_compiler.cc
+  DEFINE "PREFIX=hone ${PROJECT_VERSION} llvm ${HONE_LLVM_VERSION}")
+hone_layer(hone_tuner SOURCES tuner/*/*.cc USES hone_runtime Eigen3::Eigen)
+
+add_executable(hone tuner/main.cc)
+target_link_libraries(hone PRIVATE hone_tuner CLI11::CLI11)
+
+add_library(hone_library SHARED runtime/api/c_api.cc)
+add_library(hone::hone ALIAS hone_library)
+set_target_properties(hone_library PROPERTIES OUTPUT_NAME hone SOVERSION 0
+  LINK_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/api/exports.map")
+target_include_directories(hone_library PUBLIC "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(hone_library PRIVATE hone_runtime)
+# It stays loaded after dlclose, because its pool's threads run its code.
+target_link_options(hone_library PRIVATE
+  "LINKER:--version-script=${PROJECT_SOURCE_DIR}/runtime/api/exports.map" LINKER:-z,nodelete)

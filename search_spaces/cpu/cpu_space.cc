@@ -1,0 +1,178 @@
+#include "search_spaces/cpu/cpu_space.h"
+
+#include <bit>
+#include <numeric>
+
+#include "search_spaces/arithmetic.h"
+#include "search_spaces/cpu/cache_tiles.h"
+#include "search_spaces/cpu/thread_grids.h"
+
+namespace hone {
+namespace {
+
+// Starting a thread's share and waiting for it takes about this long.
+constexpr double kLaunchCycles = 2500;
+
+std::vector<int64_t> Extents(const Stage& stage) {
+  std::vector<int64_t> extents(stage.axes.size());
+  std::ranges::transform(stage.axes, extents.begin(), &Axis::extent);
+  return extents;
+}
+
+TileLevel Level(Binding binding, std::vector<int64_t> sizes) {
+  std::vector<int> order(sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  return {binding, std::move(sizes), std::move(order)};
+}
+
+// What each axis of the host can be cut in multiples of.
+std::vector<int64_t> Grains(const Stage& host, const Group& group, const Schedule& schedule) {
+  std::vector<int64_t> grains = Extents(host);
+  for (int axis = 0; axis < host.spatial; ++axis) {
+    if ((group.tied >> axis & 1) == 0) continue;
+    int64_t grain = 1;
+    for (const auto& [stage, axes] : group.axes) {
+      grain = std::min(std::lcm(grain, schedule.stages[stage].levels.back().sizes[axes[axis]]), grains[axis]);
+    }
+    grains[axis] = grain;
+  }
+  return grains;
+}
+
+// Returns how many threads share the host, and narrows `sizes` to a thread's tile.
+int64_t ChooseThreads(const Stage& host, const AccessPattern& pattern, const std::vector<int64_t>& grains,
+                      int available, double cycles, const Asker& ask, std::vector<int64_t>& sizes) {
+  int64_t tiles = 1;
+  for (int axis = 0; axis < host.spatial; ++axis) tiles *= CeilDiv(sizes[axis], grains[axis]);
+  std::vector<int64_t> counts;
+  int64_t preferred = 0;
+  for (int64_t count = std::min<int64_t>(available, tiles); count >= 1; count /= 2) {
+    const double share = cycles / static_cast<double>(count);
+    if (preferred == 0 && (count == 1 || share >= kLaunchCycles)) preferred = count;
+    // Fewer threads are worth trying only while launches, or a shared core, might cost what they gain.
+    const bool hopeless =
+        preferred > count && share > 400 * kLaunchCycles && (count == 1 || counts.size() >= 2);
+    if (!hopeless) counts.push_back(count);
+  }
+  const int64_t threads = ask.Size("threads", counts, preferred, "threads that share the stage");
+  if (threads == 1) return 1;
+  const std::vector<std::vector<int64_t>> grids =
+      ListThreadGrids(host, pattern, grains, static_cast<int>(threads));
+  std::vector<int64_t> ranks(grids.size());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  sizes = grids[ask.Kind("thread_grid", ranks, 0,
+                         "which axes the threads divide; 0 is the model's first choice")];
+  return threads;
+}
+
+// Narrows `sizes` to a tile whose temporaries stay in cache. The last tied axis is cut to size, and
+// the others as finely as they can be.
+void ChooseGroupTile(const StageGraph& graph, const Group& group, const std::vector<int64_t>& grains,
+                     const Hardware& hardware, const Asker& ask, std::vector<int64_t>& sizes) {
+  const Stage& host = graph.stages[group.host];
+  const int last = 63 - std::countl_zero(group.tied);
+  double bytes_per_step = 0;
+  bool contracts = false;
+  for (const auto& [position, axes] : group.axes) {
+    const Stage& stage = graph.stages[position];
+    const double elements = stage.Points(stage.SpatialMask());
+    bytes_per_step +=
+        static_cast<double>(Bytes(graph.tensors[stage.tensor].type)) * elements / host.Points(group.tied);
+    contracts |= stage.Points() > 8 * elements && elements > 8 * host.Points(group.tied);
+  }
+  for (int axis = 0; axis < last; ++axis) {
+    if ((group.tied >> axis & 1) == 0) continue;
+    sizes[axis] = std::min(sizes[axis], grains[axis]);
+    bytes_per_step *= static_cast<double>(sizes[axis]);
+  }
+  const auto room = static_cast<double>(contracts ? hardware.l2_bytes / 4 : hardware.l1_bytes / 2);
+  sizes[last] = ChooseEvenTile(ask, "group_tile", "tile in which the stages run together", sizes[last],
+                               grains[last], static_cast<int64_t>(room / bytes_per_step), 1);
+}
+
+}  // namespace
+
+CpuSpace::CpuSpace(const Program& program, const Target& target)
+    : target_(target), graph_choices_(program, target.threads) {}
+
+const CpuSpace::Variant& CpuSpace::VariantFor(const std::vector<int64_t>& answers) {
+  if (const auto known = variants_.find(answers); known != variants_.end()) return known->second;
+  Variant variant{graph_choices_.Build(answers), {}, {}};
+  for (const Stage& stage : variant.graph.stages) {
+    variant.patterns.push_back(Analyze(variant.graph, stage));
+    variant.tiles.push_back(ListRegisterTiles(stage, variant.patterns.back(), *target_.isa));
+  }
+  return variants_.emplace(answers, std::move(variant)).first->second;
+}
+
+double CpuSpace::BuildGroup(const Variant& variant, const Group& group, const Asker& ask,
+                            Schedule& schedule) const {
+  const StageGraph& graph = variant.graph;
+  const auto ask_for = [&](int stage) {
+    return ask.Under(graph.stages.size() > 1 ? fmt::format("t{}.", graph.stages[stage].tensor) : "");
+  };
+  std::map<int, const RegisterTile*> tiles;
+  double cycles = 0;
+  for (const auto& [stage, axes] : group.axes) {
+    tiles[stage] = &ChooseRegisterTile(graph.stages[stage], variant.patterns[stage], *target_.isa,
+                                       variant.tiles[stage], ask_for(stage), schedule.stages[stage]);
+    cycles += tiles[stage]->cycles;
+  }
+
+  const Stage& host = graph.stages[group.host];
+  const std::vector<int64_t> grains = Grains(host, group, schedule);
+  std::vector<int64_t> sizes = Extents(host);
+  std::vector<TileLevel> shared;
+  const int64_t threads = ChooseThreads(host, variant.patterns[group.host], grains, target_.threads, cycles,
+                                        ask_for(group.host), sizes);
+  if (threads > 1) shared.push_back(Level(Binding::kCpuThread, sizes));
+  Enclosure enclosure{.threaded = threads > 1, .in_group = group.axes.size() > 1};
+  if (enclosure.in_group) {
+    ChooseGroupTile(graph, group, grains, target_.hardware, ask_for(group.host), sizes);
+    shared.push_back(Level(Binding::kSerial, sizes));
+  }
+  enclosure.levels = Count(shared);
+
+  for (const auto& [position, axes] : group.axes) {
+    const Stage& stage = graph.stages[position];
+    StageSchedule& own = schedule.stages[position];
+    enclosure.sizes = Extents(stage);
+    for (int axis = 0; axis < host.spatial; ++axis) {
+      if ((group.tied >> axis & 1) != 0) enclosure.sizes[axes[axis]] = sizes[axis];
+    }
+    ChooseCacheTile(stage, variant.patterns[position], *tiles[position], target_.hardware, enclosure,
+                    ask_for(position), own);
+    enclosure.fresh_tensors.push_back(stage.tensor);
+    if (position == group.host) {
+      own.levels.insert(own.levels.begin(), shared.begin(), shared.end());
+    } else {
+      own.host = group.host;
+      own.host_level = enclosure.levels - 1;
+    }
+  }
+  return cycles / static_cast<double>(threads) + (threads > 1 ? kLaunchCycles : 0);
+}
+
+double CpuSpace::Build(const Chooser& choose, Schedule& schedule) {
+  const Asker ask(choose);
+  const Variant& variant = VariantFor(graph_choices_.Ask(ask));
+  schedule = {variant.rewrites, std::vector<StageSchedule>(variant.graph.stages.size())};
+  double cycles = 1;
+  for (const Group& group : variant.groups) cycles += BuildGroup(variant, group, ask, schedule);
+  return cycles;
+}
+
+Verdict CpuSpace::Walk(const Chooser& choose, std::string* schedule) {
+  Schedule built;
+  const double cycles = Build(choose, built);
+  if (schedule != nullptr) *schedule = ToJson(built);
+  return {.modelled_cost = cycles};
+}
+
+Schedule DefaultSchedule(const Program& program, const Target& target) {
+  Schedule schedule;
+  CpuSpace(program, target).Build(ChoosePreferred, schedule);
+  return schedule;
+}
+
+}  // namespace hone

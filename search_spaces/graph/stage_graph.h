@@ -1,0 +1,73 @@
+// A program in the form that schedules talk about: a list of perfect loop nests.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "search_spaces/program.h"
+
+namespace hone {
+
+inline constexpr int kMaxReductionsPerStage = 4;
+
+struct Reduction {
+  Op combiner = Op::kAdd;
+  Expr term;
+};
+
+// For each point of the spatial axes: accumulate every reduction over the remaining axes, then store
+// `value`, which reads the results as kAccumulator nodes. Every axis has an extent of at least 2, and
+// equal subexpressions are one node.
+struct Stage {
+  int tensor = 0;
+  std::vector<Index> subscripts;
+  std::vector<Axis> axes;
+  int spatial = 0;  // how many of `axes`, from the first, are spatial
+  std::vector<Reduction> reductions;
+  Expr value;
+  std::vector<int> reads;  // the tensors it loads
+
+  bool IsSpatial(int axis) const { return axis < spatial; }
+  double Points(uint64_t axis_mask = ~uint64_t{0}) const;
+  uint64_t SpatialMask() const { return (uint64_t{1} << spatial) - 1; }
+};
+
+struct StageGraph {
+  std::vector<Tensor> tensors;  // the program's, then any that rewrites add
+  std::vector<Stage> stages;    // producers first
+
+  // The stage that writes `tensor`, or -1.
+  int Producer(int tensor) const;
+  std::vector<int> Consumers(int tensor) const;
+
+  // Row-major element offsets, over the stage's axes.
+  Index Address(const Node& load) const { return Flatten(load.indices, tensors[load.id].shape); }
+  Index Address(const Stage& stage) const { return Flatten(stage.subscripts, tensors[stage.tensor].shape); }
+};
+
+// Gives its own stage to each reduction that is nested, or does not fit the statement around it.
+// Drops stages that are empty or unused.
+StageGraph BuildStageGraph(const Program& program);
+
+// Each distinct node of the reductions' terms, then of the value, operands first.
+void ForEachNode(const Stage& stage, const std::function<void(const Expr&)>& visit);
+
+// The distinct loads in the reductions' terms. A Staging names one by its position here.
+std::vector<Expr> Operands(const Stage& stage);
+
+// For rewrites. Applies `map` to each term and the value.
+void MapExpressions(Stage& stage, const std::function<Expr(const Expr&)>& map);
+// For rewrites. Replaces axis a by values[a] throughout.
+void SubstituteAxes(Stage& stage, std::span<const Index> values);
+// For rewrites. Restores the invariants of Stage.
+void Normalize(Stage& stage);
+// For rewrites. Adds a temporary with the stage's spatial shape, and makes the stage write it.
+void GiveTemporary(Stage& stage, std::string name, StageGraph& graph);
+
+Expr Load(const StageGraph& graph, int tensor, std::vector<Index> subscripts);
+Expr AccumulatorOf(const Stage& stage, int reduction);
+// Variables 0 .. count-1.
+std::vector<Index> Variables(int count);
+
+}  // namespace hone

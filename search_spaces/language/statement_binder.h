@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "search_spaces/language/scope.h"
+
+namespace hone {
+
+// Types one statement, finds the extents of its indices and proves its accesses in range. `shape` is the
+// declared shape of an output, or null for a temporary. The result's `tensor` is left for the caller.
+Definition BindStatement(const syntax::Statement& statement, const std::vector<int64_t>* shape,
+                         const std::vector<Tensor>& tensors, ScalarType widest_float, Scope& scope);
+
+}  // namespace hone

@@ -1,0 +1,38 @@
+// What the interpreter works out once for each expression, before it evaluates any element.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "search_spaces/reference/interpreter.h"
+
+namespace hone {
+
+// What is known of a value's low bits. It decides how rounding errors add up in a sum.
+enum class Texture : uint8_t {
+  kWhole,       // whole numbers: sums are exact while they stay small
+  kNoisy,       // as good as random: errors cancel, and grow with the square root of the count
+  kRepetitive,  // few distinct values: errors may all point the same way
+};
+
+struct TensorFacts {
+  Texture texture = Texture::kNoisy;
+  bool finite = true;
+};
+
+struct Plan {
+  const Node* node = nullptr;
+  std::vector<Plan> operands;
+  Texture texture = Texture::kRepetitive;
+  bool finite_inputs = true;  // every tensor element it reads is finite
+  Index address;              // of a load
+};
+
+TensorFacts Survey(const TensorValues& input);
+Plan MakePlan(const Node& node, const Program& program, std::span<const TensorFacts> facts);
+
+// The number of loads below `plan` that do not step by 0 or 1 along `axis`.
+int StridedLoads(const Plan& plan, int axis);
+
+}  // namespace hone

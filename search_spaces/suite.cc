@@ -1,0 +1,113 @@
+#include "search_spaces/suite.h"
+
+#include <filesystem>
+#include <unordered_map>
+
+#include "search_spaces/arithmetic.h"
+#include "search_spaces/input_limits.h"
+#include "search_spaces/text.h"
+
+namespace hone {
+namespace {
+
+using Words = std::vector<std::string>;
+
+class SuiteBuilder {
+ public:
+  void AddLine(Words words) {
+    const double weight = TakeWeight(words);
+    for (const Words& combination : Combinations(words)) {
+      Workload workload = LoadWorkload(combination);
+      const auto [position, added] = positions_.try_emplace(workload.id, suite_.size());
+      if (added) suite_.push_back({std::move(workload), 0});
+      suite_[position->second].weight += weight;
+    }
+  }
+
+  Suite Finish() && { return std::move(suite_); }
+
+ private:
+  static double TakeWeight(Words& words) {
+    constexpr std::string_view kPrefix = "weight=";
+    std::optional<double> weight;
+    std::erase_if(words, [&](const std::string& word) {
+      if (!word.starts_with(kPrefix)) return false;
+      if (weight) Fail("weight is given twice");
+      weight = ParseNumber(std::string_view(word).substr(kPrefix.size()));
+      if (!weight || *weight <= 0) Fail("{}: a weight is a positive number", word);
+      return true;
+    });
+    return weight.value_or(1);
+  }
+
+  // The kernel's word and words with no `=` have one form; a setting has one for each listed value.
+  static Words Alternatives(const std::string& word, bool is_kernel) {
+    const size_t equals = word.find('=');
+    if (is_kernel || equals == std::string::npos) return {word};
+    Words values = Split(std::string_view(word).substr(equals + 1), ',');
+    for (std::string& value : values) {
+      if (value.find('=') != std::string::npos)
+        Fail("{}: separate settings with spaces; commas list values", word);
+      if (values.size() > 1 && value.size() == 3 && value[0] == '0' && ParseInteger(value)) {
+        Fail("{}: commas list values, so write numbers with no thousands separator", word);
+      }
+      value.insert(0, word, 0, equals + 1);
+    }
+    return values;
+  }
+
+  std::vector<Words> Combinations(const Words& words) {
+    std::vector<Words> combinations(1);
+    for (const std::string& word : words) {
+      const Words alternatives = Alternatives(word, &word == words.data());
+      if (expanded_ + combinations.size() * alternatives.size() > kMaxSuiteWorkloads) {
+        Fail("a suite has at most {} workloads", kMaxSuiteWorkloads);
+      }
+      std::vector<Words> longer;
+      for (const Words& start : combinations) {
+        for (const std::string& alternative : alternatives) longer.emplace_back(start).push_back(alternative);
+      }
+      combinations = std::move(longer);
+    }
+    expanded_ += combinations.size();
+    return combinations;
+  }
+
+  Suite suite_;
+  std::unordered_map<std::string, size_t> positions_;
+  size_t expanded_ = 0;
+};
+
+void AddFile(const std::string& path, SuiteBuilder& builder) {
+  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
+  const std::vector<std::string> lines = Split(ReadTextFile(path), '\n');
+  bool empty = true;
+  for (int line = 0; line < Count(lines); ++line) {
+    try {
+      Words words = SplitWords(lines[line]);
+      if (words.empty()) continue;
+      empty = false;
+      if (words[0].find_first_of("./") != std::string::npos) words[0] = folder / words[0];
+      builder.AddLine(std::move(words));
+    } catch (const Error& error) {
+      Fail("{}:{}: {}", path, line + 1, error.what());
+    }
+  }
+  if (empty) Fail("{} lists no workload", path);
+}
+
+}  // namespace
+
+Suite ReadSuites(const std::vector<std::string>& paths) {
+  SuiteBuilder builder;
+  for (const std::string& path : paths) AddFile(path, builder);
+  return std::move(builder).Finish();
+}
+
+Suite ExpandWorkloads(const std::vector<std::string>& words) {
+  SuiteBuilder builder;
+  builder.AddLine(words);
+  return std::move(builder).Finish();
+}
+
+}  // namespace hone

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "search_spaces/workload.h"
+
+namespace hone {
+
+struct SuiteEntry {
+  Workload workload;
+  double weight = 1;  // how often the workload runs
+};
+
+// Workloads in the order written. One that occurs twice is listed once, with the weights added.
+using Suite = std::vector<SuiteEntry>;
+
+// Reads .suite files into one suite. Throws Error, with the file and line.
+Suite ReadSuites(const std::vector<std::string>& paths);
+
+// One line of a suite: a workload that may have value lists and a weight.
+Suite ExpandWorkloads(const std::vector<std::string>& words);
+
+}  // namespace hone

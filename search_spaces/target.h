@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "search_spaces/instruction_set.h"
+
+namespace hone {
+
+// A machine, as data. It holds nothing that varies between like machines, such as a name or a clock rate.
+struct Hardware {
+  std::string architecture;           // "x86_64" or "aarch64"
+  std::string cpu;                    // LLVM's name for the core, such as "znver4"
+  std::string model;                  // the vendor's name for the processor
+  std::vector<std::string> features;  // LLVM's names, sorted: those present
+  std::vector<std::string> absent;    // and those known to be missing, which `cpu` might imply
+  int64_t l1_bytes = 32 << 10;
+  int64_t l2_bytes = 1 << 20;
+  int64_t l3_bytes = 0;
+  int usable_cpus = 1;  // after affinity and container quotas
+};
+
+enum class CacheMode : uint8_t { kWarm, kCold };
+
+// Hardware and how to use it.
+struct Target {
+  Hardware hardware;  // less the features that `isa` excludes
+  const InstructionSet* isa = nullptr;
+  int threads = 1;
+  CacheMode cache = CacheMode::kWarm;
+};
+
+// Reads "cpu,threads=1,isa=avx2,cache=cold"; empty text means "cpu". Throws Error.
+Target ResolveTarget(std::string_view text, Hardware hardware);
+
+// The text that resolves to `target` on the same hardware, with every default spelled out but a warm cache.
+std::string ToString(const Target& target);
+
+// What must agree for one machine's times to hold on another, as JSON.
+std::string HardwareIdentity(const Target& target);
+
+// Names how times are taken. Times taken in different ways are never compared.
+std::string TimingIdentity(const Target& target);
+
+}  // namespace hone

@@ -1,0 +1,131 @@
+#include "search_spaces/workload.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "search_spaces/builtins/builtins.h"
+#include "search_spaces/language/parser.h"
+#include "search_spaces/text.h"
+
+namespace hone {
+namespace {
+
+Source BuiltinSource() { return {"<built-in>", std::string(BuiltinText())}; }
+
+const std::vector<syntax::Kernel>& BuiltinKernels() {
+  static const std::vector<syntax::Kernel> kernels = Parse(BuiltinSource());
+  return kernels;
+}
+
+std::vector<std::string> Names(const std::vector<syntax::Kernel>& kernels) {
+  std::vector<std::string> names(kernels.size());
+  std::ranges::transform(kernels, names.begin(), &syntax::Kernel::name);
+  return names;
+}
+
+const syntax::Kernel& Choose(const std::vector<syntax::Kernel>& kernels, const WorkloadSpec& spec) {
+  if (spec.kernel.empty() && kernels.size() == 1) return kernels[0];
+  const auto found = std::ranges::find(kernels, spec.kernel, &syntax::Kernel::name);
+  if (found != kernels.end()) return *found;
+  if (spec.kernel.empty()) {
+    Fail("{0} holds several kernels ({1}); name one, as in {0}:{2}", spec.source.name, Join(Names(kernels)),
+         kernels[0].name);
+  }
+  Fail("{} has no kernel '{}'; it has {}", spec.source.name, spec.kernel, Join(Names(kernels)));
+}
+
+void LoadKernel(const std::string& word, WorkloadSpec& spec) {
+  if (IsBuiltin(word)) {
+    spec.source = BuiltinSource();
+    spec.kernel = word;
+    return;
+  }
+  std::error_code ignored;
+  const bool exists = std::filesystem::exists(word, ignored);
+  if (!exists && word.find_first_of("./:") == std::string::npos) {
+    Fail("unknown kernel '{}' (name a .hone file or one of {}){}", word, Join(BuiltinNames()),
+         Suggest(word, BuiltinNames()));
+  }
+  const size_t colon = word.rfind(':');
+  const bool named =
+      !exists && colon != std::string::npos && word.find_first_of("./", colon) == std::string::npos;
+  spec.source.name = named ? word.substr(0, colon) : word;
+  spec.source.text = ReadTextFile(spec.source.name);
+  if (named) spec.kernel = word.substr(colon + 1);
+}
+
+// The bytes of white space that `text` starts with; a no-break space comes with text pasted from a page.
+size_t LeadingSpace(std::string_view text) {
+  if (text.starts_with("\xC2\xA0")) return 2;
+  return text[0] == ' ' || (text[0] >= '\t' && text[0] <= '\r') ? 1 : 0;
+}
+
+}  // namespace
+
+Workload BindWorkload(WorkloadSpec spec) {
+  const bool builtin = spec.source.text == BuiltinText();
+  const std::vector<syntax::Kernel> parsed = builtin ? std::vector<syntax::Kernel>() : Parse(spec.source);
+  Program program = Bind(spec.source, Choose(builtin ? BuiltinKernels() : parsed, spec), spec.settings);
+  std::string id = Hash(NormalText(program));
+  return {std::move(spec), std::move(program), std::move(id)};
+}
+
+Workload LoadWorkload(const std::vector<std::string>& words) {
+  if (words.empty()) Fail("the workload is empty; write one such as 'matmul M=64 N=64 K=64'");
+  WorkloadSpec spec{.text = QuoteWord(words[0])};
+  LoadKernel(words[0], spec);
+  for (const std::string& word : std::span(words).subspan(1)) {
+    const size_t equals = word.find('=');
+    if (equals == 0 || equals == std::string::npos)
+      Fail("expected NAME=VALUE after the kernel, found '{}'", word);
+    const std::string name = word.substr(0, equals);
+    if (!spec.settings.emplace(name, word.substr(equals + 1)).second) Fail("{} is given twice", name);
+    spec.text += " " + word;
+  }
+  return BindWorkload(std::move(spec));
+}
+
+Workload ParseWorkload(std::string_view text) { return LoadWorkload(SplitWords(text)); }
+
+std::vector<std::string> SplitWords(std::string_view text) {
+  std::vector<std::string> words;
+  bool between_words = true;
+  while (!text.empty() && !(between_words && text[0] == '#')) {
+    if (const size_t space = LeadingSpace(text); space > 0) {
+      between_words = true;
+      text.remove_prefix(space);
+      continue;
+    }
+    const char first = text[0];
+    const bool joins = !words.empty() && (first == '=' || first == ',' || words.back().ends_with('=') ||
+                                          words.back().ends_with(','));
+    if (std::exchange(between_words, false) && !joins) words.emplace_back();
+    if (first == '"' || first == '\'') {
+      const size_t close = text.find(first, 1);
+      if (close == std::string_view::npos) Fail("the quote in {} is never closed", text);
+      words.back() += text.substr(1, close - 1);
+      text.remove_prefix(close + 1);
+    } else {
+      words.back() += first;
+      text.remove_prefix(1);
+    }
+  }
+  return words;
+}
+
+std::string QuoteWord(const std::string& word) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("_-+=.,/:@").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return word;
+  return "'" + Join(Split(word, '\''), R"('"'"')") + "'";
+}
+
+bool IsBuiltin(std::string_view name) {
+  return std::ranges::find(BuiltinKernels(), name, &syntax::Kernel::name) != BuiltinKernels().end();
+}
+
+std::vector<std::string> BuiltinNames() { return Names(BuiltinKernels()); }
+
+}  // namespace hone

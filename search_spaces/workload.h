@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "search_spaces/language/binder.h"
+
+namespace hone {
+
+// Everything needed to bind a workload again, in another process, without reading a file.
+struct WorkloadSpec {
+  std::string text;  // such as "matmul M=8 N=8 K=8"
+  Source source;
+  std::string kernel;  // empty for a source's only kernel
+  Settings settings;
+};
+
+// A kernel and its sizes.
+struct Workload {
+  WorkloadSpec spec;
+  Program program;
+  std::string id;  // the same for any spelling, path, comments or names
+};
+
+// These throw Error.
+Workload BindWorkload(WorkloadSpec spec);
+// `words` are a kernel (a built-in, FILE or FILE:NAME), then NAME=VALUE settings.
+Workload LoadWorkload(const std::vector<std::string>& words);
+Workload ParseWorkload(std::string_view text);
+
+// Splits at white space, outside quotes, up to a `#` that starts a word. Space around the `=` and `,`
+// of a setting is dropped.
+std::vector<std::string> SplitWords(std::string_view text);
+// The word as SplitWords and a POSIX shell both read it back.
+std::string QuoteWord(const std::string& word);
+
+bool IsBuiltin(std::string_view name);
+std::vector<std::string> BuiltinNames();
+
+}  // namespace hone
