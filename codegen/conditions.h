@@ -1,0 +1,16 @@
+// The affine conditions of a stage, each an Index over its axes that holds where it is at least 0.
+#pragma once
+
+#include <vector>
+
+#include "search_spaces/graph/stage_graph.h"
+
+namespace hone {
+
+// Those of guarded loads and of comparisons, each once.
+std::vector<Index> AllConditions(const Stage& stage);
+
+// Where one of these fails, the reduction's term is its identity and may be dropped.
+std::vector<Index> TermConditions(const Reduction& reduction);
+
+}  // namespace hone

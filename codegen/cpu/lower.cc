@@ -1,0 +1,231 @@
+#include "codegen/cpu/lower.h"
+
+#include <algorithm>
+
+#include "codegen/cpu/register_loops.h"
+#include "codegen/cpu/staging.h"
+#include "codegen/cpu/tile_loops.h"
+#include "codegen/memory_plan.h"
+#include "search_spaces/arithmetic.h"
+
+namespace hone {
+namespace {
+
+// The stages of a group that are still going down the host's loops together. The last one owns the loops.
+using Nests = std::vector<Nest>;
+
+class GroupLowering {
+ public:
+  GroupLowering(const ScheduledGraph& scheduled, const Group& group, const Target& target, MemoryPlan& memory,
+                ir::Builder& entry, ir::Builder& prepare)
+      : scheduled_(scheduled),
+        graph_(scheduled.graph),
+        group_(group),
+        target_(target),
+        memory_(memory),
+        entry_(entry),
+        prepare_(prepare) {}
+
+  void Run() {
+    Nests nests;
+    for (const auto& [stage, axes] : group_.axes) nests.push_back(StartNest(stage));
+    threads_ = CountTasks(nests.back(), nests.back().schedule->levels[0], target_.threads);
+    for (Nest& nest : nests) {
+      for (const Staging& staging : nest.schedule->stagings) {
+        if (staging.memory != Memory::kThread) StageOperand(nest, staging);
+      }
+    }
+    memory_.StartThreads(threads_);
+    Level(std::move(nests), 0, 0);
+  }
+
+ private:
+  // A temporary of a member lives in a tile's buffer, which is not there until its level is reached.
+  bool LivesInTile(int tensor) const {
+    const int producer = graph_.Producer(tensor);
+    return graph_.tensors[tensor].role == Role::kTemporary && producer != group_.host &&
+           group_.axes.contains(producer);
+  }
+
+  Nest StartNest(int position) {
+    const Stage& stage = graph_.stages[position];
+    Nest nest{&stage, &scheduled_.stages[position]};
+    for (const Axis& axis : stage.axes) nest.box.push_back(Span::Whole(axis.extent));
+    const std::vector<Expr> operands = Operands(stage);
+    for (const Staging& staging : nest.schedule->stagings) {
+      const Node& operand = *operands[staging.operand];
+      if (staging.memory == Memory::kConstant)
+        nest.views[&operand] = {memory_.ConstantSource(operand.id), graph_.Address(operand)};
+    }
+    ForEachNode(stage, [&](const Expr& node) {
+      if (node->op != Op::kLoad || LivesInTile(node->id) || nest.views.contains(node.get())) return;
+      nest.views[node.get()] = {memory_.Whole(node->id), graph_.Address(*node)};
+    });
+    if (!LivesInTile(stage.tensor)) nest.output = {memory_.Whole(stage.tensor), graph_.Address(stage)};
+    return nest;
+  }
+
+  // Copies the operand's part inside the nest's box, and points the nest at the copy.
+  void StageOperand(Nest& nest, const Staging& staging) {
+    const Expr operand = Operands(*nest.stage)[staging.operand];
+    const Tensor& tensor = graph_.tensors[operand->id];
+    StagingPlan plan = PlanStaging(nest, operand, tensor.type,
+                                   staging.memory == Memory::kWorkspace ? static_cast<int>(threads_) : 1);
+    const bool ahead = staging.memory == Memory::kConstant;
+    const ir::Place place = staging.memory == Memory::kThread ? ir::Place::kThread : ir::Place::kWorkspace;
+    plan.view.buffer = memory_.Allocate(tensor.name + ".staged", tensor.type, plan.elements,
+                                        ahead ? ir::Place::kConstants : place);
+
+    Nest copy{
+        &plan.copy, &plan.schedule, plan.box, {{operand.get(), nest.views.at(operand.get())}}, plan.view};
+    if (ahead) copy.output.buffer = prepare_.AddBuffer(entry_.buffer(plan.view.buffer));
+    ir::Builder& builder = ahead ? prepare_ : entry_;
+    if (plan.schedule.levels.size() == 1) {
+      EmitRegisterLoops(builder, copy);
+    } else {
+      EmitThreadLevel(builder, copy, plan.schedule.levels[0], target_.threads,
+                      [&](const std::vector<Span>& box) {
+                        copy.box = box;
+                        EmitRegisterLoops(builder, copy);
+                      });
+    }
+    nest.views[operand.get()] = plan.view;
+  }
+
+  // The axis of `nest` that follows axis `axis` of the last of `nests`, or -1.
+  int Follower(const Nests& nests, const Nest& nest, int axis) const {
+    if (&nest == &nests.back()) return axis;
+    const bool tied = (group_.tied >> axis & 1) != 0;
+    return tied ? group_.axes.at(static_cast<int>(nest.stage - graph_.stages.data()))[axis] : -1;
+  }
+
+  void Narrow(Nests& nests, int axis, const Span& span) const {
+    for (Nest& nest : nests) {
+      if (const int own = Follower(nests, nest, axis); own >= 0) nest.box[own] = span;
+    }
+  }
+
+  // Stages what is due at level `number`, once the last loop that moves it is open. `opened` is the
+  // loop just opened, and `inner` those still to come.
+  void StageOperands(Nests& nests, int number, int opened, std::span<const int> inner) {
+    for (Nest& nest : nests) {
+      for (const Staging& staging : nest.schedule->stagings) {
+        if (staging.memory != Memory::kThread || staging.level != number) continue;
+        const uint64_t used = Operands(*nest.stage)[staging.operand]->axis_mask;
+        const auto moves = [&](int axis) {
+          const int own = Follower(nests, nest, axis);
+          return own >= 0 && (used >> own & 1) != 0;
+        };
+        if ((opened < 0 || moves(opened)) && std::ranges::none_of(inner, moves)) StageOperand(nest, staging);
+      }
+    }
+  }
+
+  // `own` counts the levels of the last nest, and `number` also those of a host above it.
+  void Level(Nests nests, int own, int number) {
+    const Nest& owner = nests.back();
+    const TileLevel& level = owner.schedule->levels[own];
+    if (level.binding == Binding::kUnrolled) return Registers(std::move(nests.back()));
+    if (level.binding == Binding::kCpuThread) {
+      return EmitThreadLevel(entry_, owner, level, target_.threads, [&](const std::vector<Span>& box) {
+        Nests inside = nests;
+        for (int axis = 0; axis < Count(box); ++axis) Narrow(inside, axis, box[axis]);
+        SerialLoops(std::move(inside), own, number, -1, {});
+      });
+    }
+    std::vector<int> loops = level.order;
+    std::erase_if(loops, [&](int axis) { return level.sizes[axis] >= owner.box[axis].size; });
+    SerialLoops(std::move(nests), own, number, -1, loops);
+  }
+
+  void SerialLoops(Nests nests, int own, int number, int opened, std::span<const int> loops) {
+    StageOperands(nests, number, opened, loops);
+    if (loops.empty()) {
+      if (nests.size() > 1 && nests[0].schedule->host_level == number) RunMembers(nests, number);
+      return Level(std::move(nests), own + 1, number + 1);
+    }
+    const int axis = loops[0];
+    const Nest& owner = nests.back();
+    EmitTileLoop(entry_, owner.stage->axes[axis].name, owner.box[axis],
+                 owner.schedule->levels[own].sizes[axis], [&](const Span& span) {
+                   Nests inside = nests;
+                   Narrow(inside, axis, span);
+                   SerialLoops(std::move(inside), own, number, axis, loops.subspan(1));
+                 });
+  }
+
+  // Computes each member for the current tile, and leaves the host alone in `nests`.
+  void RunMembers(Nests& nests, int number) {
+    for (size_t i = 0; i + 1 < nests.size(); ++i) {
+      if (LivesInTile(nests[i].stage->tensor)) PlaceInTile(nests, nests[i]);
+      Level({nests[i]}, 0, number + 1);
+    }
+    nests.erase(nests.begin(), nests.end() - 1);
+  }
+
+  void PlaceInTile(Nests& nests, Nest& producer) {
+    const Tensor& tensor = graph_.tensors[producer.stage->tensor];
+    std::vector<int64_t> shape = tensor.shape;
+    std::vector<Index> corner(shape.size());
+    for (size_t d = 0; d < shape.size(); ++d) {
+      const int axis = producer.stage->subscripts[d].AsVariable();
+      if (axis < 0) continue;
+      shape[d] = producer.box[axis].size;
+      corner[d] = producer.box[axis].start;
+    }
+    if (shape.size() > 1) shape.back() = PaddedRowLength(shape.back(), tensor.type);
+    const int buffer =
+        memory_.Allocate(tensor.name, tensor.type, Tensor{.shape = shape}.Elements(), ir::Place::kThread);
+    const Index base = Flatten(corner, shape) * -1;
+    producer.output = {buffer, Flatten(producer.stage->subscripts, shape), base};
+    for (Nest& nest : nests) {
+      ForEachNode(*nest.stage, [&](const Expr& node) {
+        if (node->op == Op::kLoad && node->id == producer.stage->tensor)
+          nest.views[node.get()] = {buffer, Flatten(node->indices, shape), base};
+      });
+    }
+  }
+
+  void Registers(Nest nest) {
+    const Stage& stage = *nest.stage;
+    const Tensor& tensor = graph_.tensors[stage.tensor];
+    if (std::ranges::any_of(std::span(nest.box).subspan(stage.spatial), &Span::IsCut)) {
+      for (const Reduction& reduction : stage.reductions) {
+        const ScalarType type = reduction.term->type;
+        if (nest.partials.empty() && tensor.type == type) {
+          nest.partials.push_back(nest.output);
+        } else {
+          nest.partials.push_back(
+              {memory_.Allocate(tensor.name + ".partial", type, tensor.Elements(), ir::Place::kWorkspace),
+               graph_.Address(stage)});
+        }
+      }
+    }
+    EmitRegisterLoops(entry_, nest);
+  }
+
+  const ScheduledGraph& scheduled_;
+  const StageGraph& graph_;
+  const Group& group_;
+  const Target& target_;
+  MemoryPlan& memory_;
+  ir::Builder& entry_;
+  ir::Builder& prepare_;
+  int64_t threads_ = 1;
+};
+
+}  // namespace
+
+LoweredKernel LowerForCpu(const Program& program, const ScheduledGraph& scheduled, const Target& target) {
+  LoweredKernel lowered{{{.name = kEntryName}, {.name = kPrepareName}}, {}};
+  ir::Builder entry(lowered.functions[0]);
+  ir::Builder prepare(lowered.functions[1]);
+  MemoryPlan memory(program, scheduled.graph, entry, prepare);
+  for (const Group& group : scheduled.groups)
+    GroupLowering(scheduled, group, target, memory, entry, prepare).Run();
+  lowered.memory = memory.Finish(lowered.functions[0]);
+  if (lowered.memory.constant_bytes == 0) lowered.functions.pop_back();
+  return lowered;
+}
+
+}  // namespace hone

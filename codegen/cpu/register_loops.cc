@@ -1,0 +1,161 @@
+#include "codegen/cpu/register_loops.h"
+
+#include <algorithm>
+
+#include "codegen/conditions.h"
+#include "codegen/cpu/segments.h"
+#include "codegen/cpu/tile_results.h"
+#include "search_spaces/arithmetic.h"
+#include "search_spaces/legality.h"
+
+namespace hone {
+namespace {
+
+// Borders are split off only while the copies of the innermost code stay within these.
+constexpr int64_t kMostCopies = 36;
+constexpr int64_t kMostCopiedCost = 12'000;
+
+class RegisterLoops {
+ public:
+  RegisterLoops(ir::Builder& builder, const Nest& nest)
+      : builder_(builder),
+        nest_(nest),
+        stage_(*nest.stage),
+        level_(nest.schedule->levels.back()),
+        tile_{std::vector<Tile::Side>(stage_.axes.size()), nest.schedule->vector_axis, nest.schedule->lanes},
+        ranges_(Ranges(stage_.axes)) {
+    uint64_t unrolled = 0;
+    int64_t cost = stage_.reductions.empty() ? Cost(stage_.value) + 1 : TermCost(stage_);
+    for (int axis = 0; axis < Count(stage_.axes); ++axis) {
+      if (level_.sizes[axis] > 1) unrolled |= uint64_t{1} << axis;
+      cost *= level_.sizes[axis] / (axis == tile_.vector_axis ? tile_.lanes : 1);
+    }
+    most_copies_ = std::min(kMostCopies, kMostCopiedCost / cost);
+    if (nest.schedule->split_borders) borders_ = AllConditions(stage_);
+    // A condition that is the same over a whole tile costs one branch, and needs no border.
+    std::erase_if(borders_,
+                  [&](const Index& condition) { return (condition.VariableMask() & unrolled) == 0; });
+
+    for (const Reduction& reduction : stage_.reductions)
+      term_conditions_.push_back(TermConditions(reduction));
+    if (!term_conditions_.empty()) skippable_ = term_conditions_[0];
+    for (const std::vector<Index>& conditions : term_conditions_) {
+      std::erase_if(skippable_,
+                    [&](const Index& condition) { return std::ranges::count(conditions, condition) == 0; });
+    }
+  }
+
+  void Run() { SpatialLoops(0); }
+
+ private:
+  // Calls `body` inside a loop over each segment of the axis at `depth` of the order.
+  void Loops(int depth, const ir::Builder::Body& body) {
+    const int axis = level_.order[depth];
+    const int64_t size = level_.sizes[axis];
+    const Span& span = nest_.box[axis];
+    SegmentRequest request{axis, stage_.axes[axis].extent, size, borders_, ranges_, !stage_.IsSpatial(axis)};
+    std::vector<Segment> segments = SplitAxis(request);
+    if (copies_ * Count(segments) > most_copies_) {
+      request.conditions = {};
+      segments = SplitAxis(request);
+    }
+    const Interval outer_range = ranges_[axis];
+    copies_ *= Count(segments);
+    for (const Segment& segment : segments) {
+      std::vector<Index> ends = {segment.end};
+      for (const Index& end : span.ends) ends.push_back((end + (size - 1)).Quotient(size));
+      builder_.For(stage_.axes[axis].name, {segment.begin, span.start.Quotient(size)}, std::move(ends),
+                   [&](const Index& counter) {
+                     tile_.sides[axis] = {counter * size, segment.count};
+                     ranges_[axis] = {segment.begin * size, (segment.end - 1) * size + segment.count - 1};
+                     body();
+                   });
+    }
+    copies_ /= Count(segments);
+    ranges_[axis] = outer_range;
+    tile_.sides[axis] = {};
+  }
+
+  void SpatialLoops(int depth) {
+    if (depth < stage_.spatial) return Loops(depth, [&] { SpatialLoops(depth + 1); });
+    TileResults results(builder_, nest_, tile_);
+    if (!stage_.reductions.empty()) ReductionLoops(depth, stage_.SpatialMask(), results);
+    results.Finish();
+  }
+
+  // `fixed` has the axes whose loops are open.
+  void ReductionLoops(int depth, uint64_t fixed, TileResults& results) {
+    std::vector<Index> needed;
+    for (const Index& condition : skippable_) {
+      if ((condition.VariableMask() & ~fixed) != 0) continue;
+      if (std::optional<Index> best = BestCase(condition)) needed.push_back(*best);
+    }
+    builder_.If(std::move(needed), [&] {
+      if (depth == Count(stage_.axes)) return Step(results);
+      Loops(depth, [&] { ReductionLoops(depth + 1, fixed | uint64_t{1} << level_.order[depth], results); });
+    });
+  }
+
+  // The condition at the point of the tile where it comes closest to holding.
+  std::optional<Index> BestCase(const Index& condition) const {
+    std::vector<Index> point;
+    for (int axis = 0; axis < Count(stage_.axes); ++axis) {
+      const Tile::Side& side = tile_.sides[axis];
+      if (side.count > 1 && condition.UsesInQuotient(axis)) return std::nullopt;
+      point.push_back(side.origin + (condition.Coefficient(axis) > 0 ? side.count - 1 : 0));
+    }
+    return condition.Substitute(point);
+  }
+
+  void Step(TileResults& results) {
+    TileEvaluator evaluator(builder_, nest_.views, tile_);
+    const std::vector<Position> terms = Positions(tile_, std::span(level_.order).subspan(stage_.spatial));
+    for (int term = 0; term < Count(terms); ++term) {
+      for (int place = 0; place < Count(results.positions()); ++place) {
+        Position position = terms[term];
+        std::copy_n(results.positions()[place].begin(), stage_.spatial, position.begin());
+        for (int i = 0; i < Count(stage_.reductions); ++i) {
+          const auto fails = [&](const Index& condition) {
+            return evaluator.Decide(condition, position) == false;
+          };
+          if (std::ranges::any_of(term_conditions_[i], fails)) continue;
+          Accumulate(evaluator, stage_.reductions[i], position, results.Accumulator(i, place, term));
+        }
+      }
+    }
+  }
+
+  void Accumulate(TileEvaluator& evaluator, const Reduction& reduction, const Position& position,
+                  ir::Register total) {
+    const Node& term = *reduction.term;
+    ir::Register updated = ir::kNone;
+    if (reduction.combiner == Op::kAdd && term.op == Op::kMultiply && IsFloat(term.type)) {
+      updated = builder_.Apply(Op::kMultiplyAdd, {evaluator.Value(term.operands[0], position),
+                                                  evaluator.Value(term.operands[1], position), total});
+    } else {
+      updated = builder_.Apply(reduction.combiner, {evaluator.Value(reduction.term, position), total});
+    }
+    const ir::Register active =
+        stage_.IsSpatial(tile_.vector_axis) ? ir::kNone : evaluator.ActiveLanes(position);
+    builder_.Assign(total,
+                    active == ir::kNone ? updated : builder_.Apply(Op::kSelect, {active, updated, total}));
+  }
+
+  ir::Builder& builder_;
+  const Nest& nest_;
+  const Stage& stage_;
+  const TileLevel& level_;
+  Tile tile_;
+  std::vector<Interval> ranges_;
+  std::vector<Index> borders_;
+  std::vector<std::vector<Index>> term_conditions_;
+  std::vector<Index> skippable_;  // conditions that every reduction's terms need
+  int64_t copies_ = 1;
+  int64_t most_copies_ = 1;
+};
+
+}  // namespace
+
+void EmitRegisterLoops(ir::Builder& builder, const Nest& nest) { RegisterLoops(builder, nest).Run(); }
+
+}  // namespace hone

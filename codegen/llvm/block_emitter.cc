@@ -1,0 +1,281 @@
+#include "codegen/llvm/block_emitter.h"
+
+#include <llvm/IR/Module.h>
+
+#include <bit>
+
+#include "codegen/abi.h"
+#include "codegen/llvm/operations.h"
+#include "search_spaces/error.h"
+
+namespace hone {
+
+using ir::kLane;
+using ir::kNone;
+using llvm::Value;
+
+BlockEmitter::BlockEmitter(const ir::Function& function, llvm::Function& target)
+    : function_(function),
+      prologue_(llvm::BasicBlock::Create(target.getContext(), "prologue", &target)),
+      builder_(llvm::BasicBlock::Create(target.getContext(), "body", &target)),
+      registers_(function.registers.size()),
+      counters_(function.counters.size()),
+      buffers_(function.buffers.size()) {}
+
+void BlockEmitter::EmitBody(const ir::Block& block) {
+  llvm::BasicBlock* first = builder_.GetInsertBlock();
+  Emit(block);
+  builder_.CreateRetVoid();
+  prologue_.CreateBr(first);
+}
+
+void BlockEmitter::Emit(const ir::Block& block) {
+  const auto outer_pointers = pointers_;
+  for (const ir::Statement& statement : block)
+    std::visit([&](const auto& kind) { Emit(kind); }, statement.kind);
+  pointers_ = outer_pointers;
+}
+
+Value* BlockEmitter::Read(ir::Register id) {
+  Value* value = registers_[id];
+  HONE_CHECK(value != nullptr);
+  return function_.registers[id].variable
+             ? builder_.CreateLoad(LlvmType(builder_.getContext(), TypeOf(id)), value)
+             : value;
+}
+
+llvm::BasicBlock* BlockEmitter::NewBlock(const std::string& name) {
+  return llvm::BasicBlock::Create(builder_.getContext(), name, builder_.GetInsertBlock()->getParent());
+}
+
+Value* BlockEmitter::Evaluate(const Index& index, llvm::Type* type, int lanes) {
+  llvm::IRBuilder<>& b = builder_;
+  const auto add = [&](Value* sum, Value* term) { return sum == nullptr ? term : b.CreateAdd(sum, term); };
+  Value* uniform = nullptr;
+  Value* varying = nullptr;
+  for (const Index::Term& term : index.terms()) {
+    const bool varies = term.variable == kLane || (term.dividend && term.dividend->Uses(kLane));
+    Value* atom = nullptr;
+    if (term.dividend) {
+      atom = Evaluate(*term.dividend, b.getInt64Ty(), varies ? lanes : 1);
+      if (std::has_single_bit(static_cast<uint64_t>(term.divisor))) {
+        atom = b.CreateAShr(atom, std::countr_zero(static_cast<uint64_t>(term.divisor)));
+      } else {
+        // For negative x, floor(x / d) = ~(~x / d).
+        Value* sign = b.CreateAShr(atom, 63);
+        atom = b.CreateXor(
+            b.CreateUDiv(b.CreateXor(atom, sign), llvm::ConstantInt::get(atom->getType(), term.divisor)),
+            sign);
+      }
+    } else if (varies) {
+      atom =
+          lanes == 1 ? b.getInt64(0) : b.CreateStepVector(llvm::FixedVectorType::get(b.getInt64Ty(), lanes));
+    } else {
+      atom = counters_[term.variable];
+    }
+    if (term.coefficient != 1)
+      atom = b.CreateMul(atom, llvm::ConstantInt::getSigned(atom->getType(), term.coefficient));
+    Value*& sum = varies && lanes > 1 ? varying : uniform;
+    sum = add(sum, atom);
+  }
+  if (uniform == nullptr || index.constant() != 0) uniform = add(uniform, b.getInt64(index.constant()));
+  uniform = b.CreateTrunc(uniform, type);
+  if (lanes == 1) return uniform;
+  uniform = b.CreateVectorSplat(lanes, uniform);
+  return varying == nullptr ? uniform : b.CreateAdd(uniform, b.CreateTrunc(varying, uniform->getType()));
+}
+
+Value* BlockEmitter::Bound(const std::vector<Index>& bounds, llvm::Intrinsic::ID pick) {
+  Value* bound = Evaluate(bounds[0]);
+  for (const Index& other : std::span(bounds).subspan(1))
+    bound = builder_.CreateBinaryIntrinsic(pick, bound, Evaluate(other));
+  return bound;
+}
+
+Value* BlockEmitter::Base(int buffer) {
+  Value*& base = buffers_[buffer];
+  if (base != nullptr) return base;
+  const ir::Buffer& about = function_.buffers[buffer];
+  if (about.place != ir::Place::kStack) return base = LocateBuffer(about);
+  llvm::AllocaInst* room = prologue_.CreateAlloca(
+      llvm::ArrayType::get(LlvmType(builder_.getContext(), {about.type, 1}), about.elements));
+  room->setAlignment(llvm::Align(kBufferAlignment));
+  return base = room;
+}
+
+// Accesses that differ by a constant share one pointer, which becomes one register and displacements.
+Value* BlockEmitter::Pointer(const ir::Address& address, int lanes) {
+  llvm::Type* element = LlvmType(builder_.getContext(), {function_.buffers[address.buffer].type, 1});
+  const Index& offset = address.offset;
+  if (offset.UsesInQuotient(kLane))
+    return builder_.CreateGEP(element, Base(address.buffer), Evaluate(offset, builder_.getInt64Ty(), lanes));
+  const int64_t stride = offset.Coefficient(kLane);
+  const Index along = Index::Variable(kLane) * stride;
+  const Index moving = offset - along - offset.constant();
+  Value*& shared = pointers_[{address.buffer, moving}];
+  if (shared == nullptr) {
+    shared = moving.IsConstant() ? Base(address.buffer)
+                                 : builder_.CreateGEP(element, Base(address.buffer), Evaluate(moving));
+  }
+  Value* first = offset.constant() == 0
+                     ? shared
+                     : builder_.CreateGEP(element, shared, builder_.getInt64(offset.constant()));
+  return lanes == 1 || stride == 1
+             ? first
+             : builder_.CreateGEP(element, first, Evaluate(along, builder_.getInt64Ty(), lanes));
+}
+
+Value* BlockEmitter::Zeros() {
+  llvm::Module& module = *builder_.GetInsertBlock()->getModule();
+  llvm::Type* type = llvm::ArrayType::get(builder_.getInt8Ty(), kBufferAlignment);
+  return module.getOrInsertGlobal("hone.zeros", type, [&] {
+    auto* zeros =
+        new llvm::GlobalVariable(module, type, /*isConstant=*/true, llvm::GlobalValue::PrivateLinkage,
+                                 llvm::Constant::getNullValue(type), "hone.zeros");
+    zeros->setAlignment(llvm::Align(kBufferAlignment));
+    return zeros;
+  });
+}
+
+void BlockEmitter::Emit(const ir::Literal& literal) {
+  registers_[literal.result] = EmitConstant(builder_.getContext(), TypeOf(literal.result), literal.value);
+}
+
+void BlockEmitter::Emit(const ir::FromIndex& from) {
+  const ir::Type type = TypeOf(from.result);
+  if (type.scalar != ScalarType::kBool) {
+    registers_[from.result] = Evaluate(from.index, builder_.getInt32Ty(), type.lanes);
+    return;
+  }
+  // Clamping the part that all lanes share lets them be compared in 32 bits.
+  constexpr int64_t kReach = int64_t{1} << 30;
+  const Index along = Index::Variable(kLane) * from.index.Coefficient(kLane);
+  Value* value = nullptr;
+  if (type.lanes > 1 && !from.index.UsesInQuotient(kLane) &&
+      std::abs(along.Coefficient(kLane)) < kReach / type.lanes) {
+    Value* shared = Evaluate(from.index - along);
+    if (!llvm::isa<llvm::Constant>(shared) || std::abs(from.index.constant()) > kReach) {
+      shared = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, shared, builder_.getInt64(-kReach));
+      shared = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, shared, builder_.getInt64(kReach));
+    }
+    Value* splat =
+        builder_.CreateVectorSplat(type.lanes, builder_.CreateTrunc(shared, builder_.getInt32Ty()));
+    value = builder_.CreateAdd(splat, Evaluate(along, builder_.getInt32Ty(), type.lanes));
+  } else {
+    value = Evaluate(from.index, builder_.getInt64Ty(), type.lanes);
+  }
+  registers_[from.result] = builder_.CreateICmpSGE(value, llvm::Constant::getNullValue(value->getType()));
+}
+
+void BlockEmitter::Emit(const ir::Operation& operation) {
+  llvm::SmallVector<Value*, 3> operands;
+  for (const ir::Register operand : operation.operands) operands.push_back(Read(operand));
+  const ir::Type type = TypeOf(operation.operands.back());
+  registers_[operation.result] =
+      operation.op == Op::kConvert
+          ? EmitConversion(builder_, operands[0], type, TypeOf(operation.result).scalar)
+          : EmitOperation(builder_, operation.op, type.scalar, operands);
+}
+
+void BlockEmitter::Emit(const ir::Shuffle& shuffle) {
+  Value* first = Read(shuffle.first);
+  Value*& result = registers_[shuffle.result];
+  if (TypeOf(shuffle.first).lanes == 1) {
+    result = builder_.CreateVectorSplat(shuffle.lanes.size(), first);
+  } else if (shuffle.lanes.size() == 1) {
+    result = builder_.CreateExtractElement(first, shuffle.lanes[0]);
+  } else {
+    result = builder_.CreateShuffleVector(first, Read(shuffle.second), shuffle.lanes);
+  }
+}
+
+void BlockEmitter::Emit(const ir::Load& load) {
+  const ir::Type type = TypeOf(load.result);
+  llvm::Type* loaded = LlvmType(builder_.getContext(), type);
+  const llvm::Align align(Bytes(type.scalar));
+  Value* pointer = Pointer(load.address, type.lanes);
+  Value* mask = load.mask == kNone ? nullptr : Read(load.mask);
+  Value* zero = llvm::Constant::getNullValue(loaded);
+  const bool uniform_mask = mask != nullptr && TypeOf(load.mask).lanes == 1;
+  Value*& result = registers_[load.result];
+  if (pointer->getType()->isVectorTy()) {
+    result = builder_.CreateMaskedGather(
+        loaded, pointer, align, uniform_mask ? builder_.CreateVectorSplat(type.lanes, mask) : mask, zero);
+  } else if (mask == nullptr || uniform_mask) {
+    result = builder_.CreateAlignedLoad(
+        loaded, uniform_mask ? builder_.CreateSelect(mask, pointer, Zeros()) : pointer, align);
+  } else {
+    result = builder_.CreateMaskedLoad(loaded, pointer, align, mask, zero);
+  }
+}
+
+void BlockEmitter::Emit(const ir::Store& store) {
+  const ir::Type type = TypeOf(store.value);
+  const llvm::Align align(Bytes(type.scalar));
+  Value* pointer = Pointer(store.address, type.lanes);
+  Value* mask = store.mask == kNone ? nullptr : Read(store.mask);
+  if (pointer->getType()->isVectorTy()) {
+    builder_.CreateMaskedScatter(Read(store.value), pointer, align, mask);
+  } else if (mask == nullptr) {
+    builder_.CreateAlignedStore(Read(store.value), pointer, align);
+  } else {
+    builder_.CreateMaskedStore(Read(store.value), pointer, align, mask);
+  }
+}
+
+void BlockEmitter::Emit(const ir::Assign& assign) {
+  Value* value = Read(assign.value);
+  Value*& variable = registers_[assign.variable];
+  if (variable == nullptr) variable = prologue_.CreateAlloca(value->getType());
+  builder_.CreateStore(value, variable);
+}
+
+void BlockEmitter::Emit(const ir::Copy& copy) {
+  const ir::Buffer& source = function_.buffers[copy.from];
+  builder_.CreateMemCpy(Base(copy.to), llvm::Align(1), Base(copy.from), llvm::Align(1),
+                        source.elements * Bytes(source.type));
+}
+
+void BlockEmitter::Emit(const ir::Let& let) { counters_[let.counter] = Evaluate(let.value); }
+
+void BlockEmitter::Emit(const ir::For& loop) {
+  Value* begin = Bound(loop.begins, llvm::Intrinsic::smax);
+  Value* end = Bound(loop.ends, llvm::Intrinsic::smin);
+  llvm::BasicBlock* before = builder_.GetInsertBlock();
+  llvm::BasicBlock* body = NewBlock(function_.counters[loop.counter]);
+  builder_.SetInsertPoint(body);
+  llvm::PHINode* counter = builder_.CreatePHI(builder_.getInt64Ty(), 2);
+  counters_[loop.counter] = counter;
+  Emit(loop.body);
+  Value* next = builder_.CreateNSWAdd(counter, builder_.getInt64(1));
+  counter->addIncoming(begin, before);
+  counter->addIncoming(next, builder_.GetInsertBlock());
+  llvm::BasicBlock* after = NewBlock("after");
+  builder_.CreateCondBr(builder_.CreateICmpNE(next, end), body, after);
+  builder_.SetInsertPoint(before);
+  loop.never_empty ? builder_.CreateBr(body)
+                   : builder_.CreateCondBr(builder_.CreateICmpSLT(begin, end), body, after);
+  builder_.SetInsertPoint(after);
+}
+
+void BlockEmitter::Emit(const ir::If& branch) {
+  Value* holds = nullptr;
+  for (const Index& condition : branch.conditions) {
+    Value* one = builder_.CreateICmpSGE(Evaluate(condition), builder_.getInt64(0));
+    holds = holds == nullptr ? one : builder_.CreateAnd(holds, one);
+  }
+  llvm::BasicBlock* then = NewBlock("then");
+  llvm::BasicBlock* after = NewBlock("after");
+  llvm::BasicBlock* otherwise = branch.otherwise.empty() ? after : NewBlock("else");
+  builder_.CreateCondBr(holds, then, otherwise);
+  for (const auto& [start, block] :
+       {std::pair(then, &branch.then), std::pair(otherwise, &branch.otherwise)}) {
+    if (start == after) continue;
+    builder_.SetInsertPoint(start);
+    Emit(*block);
+    builder_.CreateBr(after);
+  }
+  builder_.SetInsertPoint(after);
+}
+
+}  // namespace hone

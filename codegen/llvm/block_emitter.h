@@ -1,0 +1,69 @@
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+#include <map>
+#include <vector>
+
+#include "codegen/loop_ir/loop_ir.h"
+
+namespace hone {
+
+// Emits statements into one LLVM function. A subclass says where buffers lie and how work is launched.
+class BlockEmitter {
+ public:
+  // `target` is empty. The emitter gives it an entry block, for what is computed once.
+  BlockEmitter(const ir::Function& function, llvm::Function& target);
+  BlockEmitter(const BlockEmitter&) = delete;
+  BlockEmitter& operator=(const BlockEmitter&) = delete;
+  virtual ~BlockEmitter() = default;
+
+  // Emits the block and a return.
+  void EmitBody(const ir::Block& block);
+
+ protected:
+  // Called once for each buffer that is used, but for those on the stack.
+  virtual llvm::Value* LocateBuffer(const ir::Buffer& buffer) = 0;
+  virtual void Emit(const ir::Parallel& parallel) = 0;
+
+  const ir::Function& function() const { return function_; }
+  llvm::IRBuilder<>& builder() { return builder_; }
+  llvm::IRBuilder<>& prologue() { return prologue_; }
+  void SetCounter(int counter, llvm::Value* value) { counters_[counter] = value; }
+
+ private:
+  void Emit(const ir::Block& block);
+  void Emit(const ir::Literal& literal);
+  void Emit(const ir::FromIndex& from);
+  void Emit(const ir::Operation& operation);
+  void Emit(const ir::Shuffle& shuffle);
+  void Emit(const ir::Load& load);
+  void Emit(const ir::Store& store);
+  void Emit(const ir::Assign& assign);
+  void Emit(const ir::Copy& copy);
+  void Emit(const ir::Let& let);
+  void Emit(const ir::For& loop);
+  void Emit(const ir::If& branch);
+
+  ir::Type TypeOf(ir::Register id) const { return function_.registers[id].type; }
+  llvm::Value* Read(ir::Register id);
+  llvm::BasicBlock* NewBlock(const std::string& name);
+  // With more than one lane, a vector of `type`.
+  llvm::Value* Evaluate(const Index& index, llvm::Type* type, int lanes = 1);
+  llvm::Value* Evaluate(const Index& index) { return Evaluate(index, builder_.getInt64Ty()); }
+  llvm::Value* Bound(const std::vector<Index>& bounds, llvm::Intrinsic::ID pick);
+  llvm::Value* Base(int buffer);
+  // One pointer if the access is contiguous, else a vector of them.
+  llvm::Value* Pointer(const ir::Address& address, int lanes);
+  llvm::Value* Zeros();
+
+  const ir::Function& function_;
+  llvm::IRBuilder<> prologue_;
+  llvm::IRBuilder<> builder_;
+  std::vector<llvm::Value*> registers_;  // for a variable, its alloca
+  std::vector<llvm::Value*> counters_;
+  std::vector<llvm::Value*> buffers_;
+  std::map<ir::Address, llvm::Value*> pointers_;  // without their constant offset; those that dominate
+};
+
+}  // namespace hone

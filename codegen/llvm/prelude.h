@@ -1,0 +1,18 @@
+// Elementary functions as LLVM IR, for any number of f32 or f64 lanes, within 4 ulp. They need no libm.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+#include <string_view>
+
+namespace hone {
+
+// Calls "hone.NAME.TYPE", such as hone.exp.v16f32. NAME is exp, log, tanh, erf, sin, cos or pow.
+llvm::Value* CallPrelude(llvm::IRBuilder<>& builder, std::string_view name,
+                         llvm::ArrayRef<llvm::Value*> operands);
+
+// A jit::Prelude for those names. `scales` says that the target is x86 with AVX-512, which has an
+// instruction that multiplies by a power of two.
+bool DefinePreludeFunction(llvm::Function& function, bool scales);
+
+}  // namespace hone

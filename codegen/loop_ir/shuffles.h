@@ -1,0 +1,19 @@
+// Shuffle networks.
+#pragma once
+
+#include <vector>
+
+#include "codegen/loop_ir/builder.h"
+
+namespace hone::ir {
+
+// Transposes as many vectors as each has lanes.
+std::vector<Register> Transpose(Builder& builder, std::vector<Register> rows);
+
+// Combines the lanes of a vector into a scalar, always in the same order.
+Register ReduceLanes(Builder& builder, Op combiner, Register vector);
+
+// Lanes first, first + step, ... of `low` followed by `high`.
+Register PickLanes(Builder& builder, Register low, Register high, int count, int first, int step);
+
+}  // namespace hone::ir
