@@ -1,0 +1,68 @@
+/* hone's production API: compiles tuned kernels and runs them.
+ *
+ * It never tunes and never writes to the database. Every function is thread-safe. Those that return int
+ * return 0, or non-zero with the reason in hone_last_error(). */
+#ifndef HONE_HONE_H_
+#define HONE_HONE_H_
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C. */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HONE_API __attribute__((visibility("default")))
+
+typedef struct hone_library hone_library;
+typedef struct hone_kernel hone_kernel;
+
+/* Opens a schedule database. A missing, empty, damaged, foreign or newer file is an error. With a NULL
+ * path, every kernel gets its default schedule. */
+HONE_API int hone_open(const char* db_path, hone_library** library);
+
+/* Compiles `workload`, such as "matmul M=512 N=512 K=512", for `target` (NULL means "cpu"), with the
+ * database's schedule for this machine, or else the default. `constants` points to the const inputs, in
+ * order; they are copied, and it may be NULL if there are none. */
+HONE_API int hone_compile(hone_library* library, const char* workload, const char* target,
+                          const void* const* constants, hone_kernel** kernel);
+
+/* `args` points to the other inputs, then the outputs: dense, row-major, and aligned to their element
+ * (64 bytes is fastest). Outputs overlap nothing. `stream` is NULL on a CPU. Each calling thread keeps
+ * one workspace, as large as the largest it has needed, until it ends. */
+HONE_API int hone_run(const hone_kernel* kernel, void* const* args, void* stream);
+
+/* The same, in the caller's workspace: hone_workspace_bytes() long, aligned to 8 bytes or better 64,
+ * and used by one run at a time. Its contents do not matter. */
+HONE_API int hone_run_with(const hone_kernel* kernel, void* const* args, void* workspace, void* stream);
+HONE_API size_t hone_workspace_bytes(const hone_kernel* kernel);
+
+/* JSON with "arguments", "constants", "workspace_bytes", "match" and "schedule". It lives as long as
+ * the kernel. */
+HONE_API const char* hone_describe(const hone_kernel* kernel);
+
+/* Both accept NULL. Kernels outlive hone_close. */
+HONE_API void hone_release(hone_kernel* kernel);
+HONE_API void hone_close(hone_library* library);
+
+/* Why the calling thread's last failed call failed. */
+HONE_API const char* hone_last_error(void);
+
+/* Makes `name` resolve to `address` in kernels compiled from now on. */
+HONE_API int hone_register_symbol(const char* name, void* address);
+
+/* Must call task(closure, i) once for each i in [0, count), on any threads and in any order, and return
+ * when all have. */
+typedef void hone_parallel_for_fn(void* context, void (*task)(void* closure, int64_t index), void* closure,
+                                  int64_t count);
+
+/* Runs the threads of every kernel through `parallel_for`, not hone's own pool. NULL undoes it. */
+HONE_API int hone_set_parallel_for(hone_parallel_for_fn* parallel_for, void* context);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*, readability-identifier-naming) */
+
+#endif

@@ -1,0 +1,71 @@
+// A thin owner of SQLite's handles. Every failure is an Error that names the file.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "search_spaces/error.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace hone::sql {
+
+// The database, not the work that used it, has failed.
+class Error : public hone::Error {
+ public:
+  using hone::Error::Error;
+};
+
+using Value = std::variant<std::nullptr_t, int64_t, double, std::string_view>;
+
+// The current row of a query. NULL reads as 0 or "".
+class Row {
+ public:
+  explicit Row(sqlite3_stmt* statement) : statement_(statement) {}
+
+  int64_t Integer(int column) const;
+  double Real(int column) const;
+  std::string Text(int column) const;
+
+ private:
+  sqlite3_stmt* statement_;
+};
+
+enum class Access : uint8_t { kRead, kWrite };
+
+// For one thread at a time.
+class Connection {
+ public:
+  // kWrite creates a missing file. kRead changes nothing, except that it undoes a transaction which a
+  // killed writer left half done, if it is allowed to.
+  Connection(std::string path, Access access, int busy_timeout_ms);
+
+  const std::string& path() const { return path_; }
+
+  // Any number of statements, with no parameters.
+  void Script(const std::string& statements);
+  // One statement. Values only ever enter as bound parameters.
+  void Query(std::string_view statement, std::initializer_list<Value> parameters,
+             const std::function<void(const Row&)>& on_row = {});
+  // The first column of the last row; 0 if there is none.
+  int64_t Integer(std::string_view statement, std::initializer_list<Value> parameters = {});
+
+  // Commits if `body` returns, and rolls back if it throws. kWrite takes the write lock at the start,
+  // since a transaction that upgrades ignores the busy timeout.
+  void Transaction(Access access, const std::function<void()>& body);
+
+ private:
+  void Open(int flags, int busy_timeout_ms);
+  void Check(int code) const;
+
+  std::string path_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+};
+
+}  // namespace hone::sql

@@ -1,0 +1,40 @@
+#include "runtime/selection.h"
+
+#include <array>
+
+#include "runtime/build_identity.h"
+#include "search_spaces/cpu/cpu_space.h"
+#include "search_spaces/legality.h"
+
+namespace hone {
+
+std::string_view Name(Match match) {
+  constexpr auto kNames = std::to_array<std::string_view>({"exact", "stale", "default"});
+  return kNames[static_cast<size_t>(match)];
+}
+
+Selection Select(Database* database, const Workload& workload, const Target& target) {
+  const auto fall_back = [&](std::string reason) {
+    return Selection{Match::kDefault, DefaultSchedule(workload.program, target), std::nullopt,
+                     std::move(reason)};
+  };
+  if (database == nullptr) return fall_back("there is no database");
+  std::optional<Champion> champion = database->CurrentChampion({workload, target, CompilerIdentity()});
+  if (!champion) return fall_back("the database has no entry for this workload on this hardware and target");
+
+  Selection selection{Match::kExact, {}, champion, "tuned for this workload, hardware and compiler build"};
+  try {
+    selection.schedule = ScheduleFromJson(champion->candidate.schedule);
+    ApplySchedule(workload.program, target, selection.schedule);
+  } catch (const Error& error) {
+    return fall_back(fmt::format("the stored entry cannot be used: {}", error.what()));
+  }
+  if (champion->compiler != CompilerIdentity()) {
+    selection.match = Match::kStale;
+    selection.reason =
+        fmt::format("tuned by another compiler build ({}), and still legal", champion->compiler);
+  }
+  return selection;
+}
+
+}  // namespace hone

@@ -1,0 +1,83 @@
+#include "tuner/cli/arguments.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+#include <map>
+
+#include "search_spaces/text.h"
+
+namespace hone {
+namespace {
+
+constexpr const char* kDefaultDatabase = "hone.db";
+
+std::optional<std::string> NamedDatabase(const CommonArguments& arguments) {
+  const char* from_environment = std::getenv("HONE_DB");
+  if (arguments.database || from_environment == nullptr || *from_environment == '\0')
+    return arguments.database;
+  return from_environment;
+}
+
+bool IsSuite(const std::string& word) { return word.ends_with(".suite"); }
+
+// The shell has split the words, unless the whole workload came in quotes. A path is never split.
+std::vector<std::string> Words(const CommonArguments& arguments) {
+  std::string text;
+  for (const std::string& word : arguments.workload) {
+    std::error_code ignored;
+    const bool path = std::filesystem::exists(word, ignored) ||
+                      std::filesystem::exists(word.substr(0, word.rfind(':')), ignored);
+    text += (path || word.find('=') == std::string::npos ? QuoteWord(word) : word) + " ";
+  }
+  return SplitWords(text);
+}
+
+}  // namespace
+
+std::string DatabasePath(const CommonArguments& arguments) {
+  return NamedDatabase(arguments).value_or(kDefaultDatabase);
+}
+
+std::unique_ptr<Database> OpenDatabaseIfAny(const CommonArguments& arguments) {
+  if (NamedDatabase(arguments) || std::filesystem::exists(kDefaultDatabase)) {
+    return std::make_unique<Database>(DatabasePath(arguments), sql::Access::kRead);
+  }
+  fmt::print(stderr, "hone: there is no {} and no --db, so the default schedule is used\n", kDefaultDatabase);
+  return nullptr;
+}
+
+Workload ReadWorkload(const CommonArguments& arguments) {
+  const std::vector<std::string> words = Words(arguments);
+  if (!words.empty() && IsSuite(words[0]))
+    Fail("this command takes one workload, not the suite {}", words[0]);
+  return LoadWorkload(words);
+}
+
+Suite ReadWorkloads(const CommonArguments& arguments) {
+  const std::vector<std::string> words = Words(arguments);
+  if (words.empty() || !IsSuite(words[0])) return ExpandWorkloads(words);
+  if (const auto other = std::ranges::find_if_not(words, IsSuite); other != words.end()) {
+    Fail("'{}' cannot follow a suite; sizes belong inside the file", *other);
+  }
+  return ReadSuites(words);
+}
+
+double ParseSeconds(std::string_view option, std::string_view text) {
+  static const std::map<std::string_view, double> units = {{"ms", 1e-3}, {"s", 1},    {"sec", 1},  {"m", 60},
+                                                           {"min", 60},  {"h", 3600}, {"d", 86400}};
+  double seconds = ParseNumber(text).value_or(0);
+  for (std::string_view rest = ParseNumber(text) ? "" : text; !rest.empty();) {
+    const size_t digits = std::min(rest.find_first_not_of("0123456789."), rest.size());
+    const size_t letters = std::min(rest.find_first_of("0123456789.", digits), rest.size());
+    const std::optional<double> amount = ParseNumber(rest.substr(0, digits));
+    const auto unit = units.find(rest.substr(digits, letters - digits));
+    seconds += amount && unit != units.end() ? *amount * unit->second : NAN;
+    rest.remove_prefix(letters);
+  }
+  if (!(seconds > 0)) Fail("{} {}: expected a positive time, such as 500ms, 10s, 5m or 1h30m", option, text);
+  return seconds;
+}
+
+}  // namespace hone

@@ -1,0 +1,36 @@
+// What the command line says, as plain values, and how commands read it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "results/database.h"
+#include "search_spaces/suite.h"
+
+namespace hone {
+
+enum ExitCode : uint8_t { kDone = 0, kError = 2, kInconclusive = 3 };
+
+struct CommonArguments {
+  std::vector<std::string> workload;
+  std::optional<std::string> database;
+  std::string target = "cpu";
+  bool json = false;
+};
+
+// --db, else $HONE_DB, else hone.db.
+std::string DatabasePath(const CommonArguments& arguments);
+// Null, with a note on standard error, if no database is named and there is no hone.db.
+std::unique_ptr<Database> OpenDatabaseIfAny(const CommonArguments& arguments);
+
+Workload ReadWorkload(const CommonArguments& arguments);
+// Suite files, or one workload, which may have value lists.
+Suite ReadWorkloads(const CommonArguments& arguments);
+
+// Such as 500ms, 10s, 2m, 1h30m, or plain seconds. Throws Error, naming `option`.
+double ParseSeconds(std::string_view option, std::string_view text);
+
+}  // namespace hone

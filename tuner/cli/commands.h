@@ -1,0 +1,37 @@
+// Each command prints its result and returns an exit code, or throws Error.
+#pragma once
+
+#include "tuner/cli/arguments.h"
+#include "tuner/search/workload_tuner.h"
+
+namespace hone {
+
+struct TuneArguments {
+  SearchOptions search;
+  std::optional<std::string> budget;
+  std::optional<std::string> timeout;
+  int64_t memory_limit_mib = 0;
+  std::string job;
+};
+ExitCode Tune(const CommonArguments& common, const TuneArguments& arguments);
+ExitCode ExitCodeOf(const std::vector<TuneResult>& results);
+
+ExitCode Lookup(const CommonArguments& common);
+
+struct RunArguments {
+  std::vector<std::string> inputs;  // NAME=FILE
+  std::vector<std::string> outputs;
+};
+ExitCode RunKernel(const CommonArguments& common, const RunArguments& arguments);
+
+struct ShowArguments {
+  std::string form = "loops";
+  std::optional<std::string> schedule;
+};
+ExitCode Show(const CommonArguments& common, const ShowArguments& arguments);
+
+ExitCode DescribeSpace(const CommonArguments& common);
+
+ExitCode ListDatabase(const CommonArguments& common);
+
+}  // namespace hone

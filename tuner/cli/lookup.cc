@@ -1,0 +1,34 @@
+#include <nlohmann/json.hpp>
+
+#include "runtime/hardware.h"
+#include "runtime/selection.h"
+#include "tuner/cli/commands.h"
+#include "tuner/cli/output.h"
+
+namespace hone {
+
+ExitCode Lookup(const CommonArguments& common) {
+  const Workload workload = ReadWorkload(common);
+  const Target target = HostTarget(common.target);
+  const Selection selection = Select(OpenDatabaseIfAny(common).get(), workload, target);
+  const std::optional<Champion>& champion = selection.champion;
+  if (common.json) {
+    PrintJson({{"workload", workload.spec.text},
+               {"target", ToString(target)},
+               {"match", Name(selection.match)},
+               {"reason", selection.reason},
+               {"best_ns", TimeJson(champion ? champion->time_ns : 0)},
+               {"confirmed_at", champion ? Json(champion->confirmed_at) : Json()},
+               {"schedule", StoredJson(ToJson(selection.schedule))}});
+    return kDone;
+  }
+  fmt::print("workload  {}\ntarget    {}\nmatch     {}: {}\n", Printable(workload.spec.text),
+             ToString(target), Name(selection.match), Printable(selection.reason));
+  if (champion)
+    fmt::print("time      {}, confirmed {}\n", FormatTime(champion->time_ns),
+               FormatAge(champion->confirmed_at));
+  fmt::print("schedule  {}\n", ToJson(selection.schedule));
+  return kDone;
+}
+
+}  // namespace hone

@@ -1,0 +1,81 @@
+#include "tuner/cli/tune_report.h"
+
+#include <nlohmann/json.hpp>
+
+#include "tuner/cli/output.h"
+
+namespace hone {
+namespace {
+
+// A kernel's speed against whichever limit of the machine binds it.
+struct Speed {
+  double gflops = 0;
+  double gbytes = 0;
+  bool compute_bound = false;
+  double share = 0;  // 0 if the limits were not measured
+};
+
+Speed SpeedOf(const Workload& workload, const TuneResult& result) {
+  if (result.best_ns <= 0) return {};
+  const Work work = CountWork(workload.program);
+  Speed speed{work.operations / result.best_ns, work.bytes / result.best_ns,
+              work.operations > 2 * work.bytes};
+  if (result.peaks.operations_per_ns <= 0) return speed;
+  const double of_arithmetic = speed.gflops / result.peaks.operations_per_ns;
+  const double of_bandwidth = speed.gbytes / result.peaks.bytes_per_ns;
+  return {speed.gflops, speed.gbytes, of_arithmetic > of_bandwidth, std::max(of_arithmetic, of_bandwidth)};
+}
+
+Json ResultJson(const Workload& workload, const TuneResult& result) {
+  const Speed speed = SpeedOf(workload, result);
+  return {{"workload", workload.spec.text},
+          {"status", Name(result.status)},
+          {"trials", result.trials},
+          {"failed", result.failed},
+          {"seconds", result.seconds},
+          {"default_ns", TimeJson(result.default_ns)},
+          {"best_ns", TimeJson(result.best_ns)},
+          {"gflop_per_s", speed.gflops},
+          {"gb_per_s", speed.gbytes},
+          {"share_of_peak", speed.share > 0 ? Json(speed.share) : Json()},
+          {"compile_seconds", result.profile.compile_seconds},
+          {"check_seconds", result.profile.check_seconds},
+          {"time_seconds", result.profile.time_seconds},
+          {"message", result.message},
+          {"schedule", StoredJson(result.schedule)}};
+}
+
+std::vector<std::string> ResultRow(const Workload& workload, const TuneResult& result) {
+  const Speed speed = SpeedOf(workload, result);
+  const std::string rate = speed.compute_bound ? fmt::format("{:.1f} GFLOP/s", speed.gflops)
+                                               : fmt::format("{:.1f} GB/s", speed.gbytes);
+  return {workload.spec.text,
+          std::string(Name(result.status)),
+          std::to_string(result.trials),
+          FormatTime(result.best_ns),
+          result.best_ns > 0 ? rate : "-",
+          speed.share > 0 ? fmt::format("{:.0f}%", 100 * speed.share) : "-",
+          result.default_ns > 0 ? fmt::format("{:.2f}x", result.default_ns / result.best_ns) : "-"};
+}
+
+}  // namespace
+
+void PrintTuneReport(const Suite& suite, const Target& target, const std::vector<TuneResult>& results,
+                     double seconds, bool json) {
+  if (json) {
+    Json list = Json::array();
+    for (size_t i = 0; i < suite.size(); ++i) list.push_back(ResultJson(suite[i].workload, results[i]));
+    return PrintJson({{"target", ToString(target)}, {"seconds", seconds}, {"results", list}});
+  }
+  std::vector<std::vector<std::string>> rows = {
+      {"workload", "status", "trials", "time", "speed", "of peak", "over default"}};
+  int64_t trials = 0;
+  for (size_t i = 0; i < suite.size(); ++i) {
+    rows.push_back(ResultRow(suite[i].workload, results[i]));
+    trials += results[i].trials;
+  }
+  PrintTable("llrrrrr", rows);
+  fmt::print("{} trials in {:.1f} s on {}\n", trials, seconds, ToString(target));
+}
+
+}  // namespace hone

@@ -1,0 +1,76 @@
+// What the search needs from whatever compiles, checks and times candidates.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "results/records.h"
+#include "search_spaces/target.h"
+#include "search_spaces/workload.h"
+#include "tuner/measure/clock.h"
+
+namespace hone {
+
+inline constexpr int kMaxBatch = 256;
+
+struct OpenRequest {
+  WorkloadSpec workload;
+  std::string target;
+  uint64_t seed = 0;
+  std::vector<std::string> known_objects;  // hashes of code that needs no timing
+};
+
+// Schedules to compile, check and time together. Positions in `schedules` name them.
+struct Batch {
+  std::vector<std::string> schedules;
+  int compile_threads = 0;  // 0 for all
+
+  // A race: the anchor, if there is one, was timed before at `anchor_ns`, and times are put on that scale.
+  // With none, the first valid schedule anchors the race.
+  int anchor = -1;
+  double anchor_ns = 0;
+  double best_ns = 0;
+
+  // A final instead: each schedule is checked more deeply, and the fastest meets the holder.
+  bool final = false;
+  int holder = -1;
+  int baseline = -1;
+};
+
+// Measured limits of the target, for one workload's arithmetic and footprint. 0 where unknown.
+struct Peaks {
+  double operations_per_ns = 0;
+  double bytes_per_ns = 0;
+};
+
+struct Profile {
+  double compile_seconds = 0;
+  double check_seconds = 0;
+  double time_seconds = 0;
+};
+
+struct BatchResult {
+  // Empty for a schedule that time ran out before. Those of a final have no times.
+  std::vector<std::optional<Measurement>> measurements;
+  Profile profile;
+
+  // Of a final.
+  int winner = -1;
+  std::vector<double> samples_ns;
+  double baseline_ns = 0;
+  Peaks peaks;
+};
+
+// Methods throw Error if the workload cannot be tuned at all.
+class Bench {
+ public:
+  virtual ~Bench() = default;
+
+  // Makes the workload the current one. False if the deadline came first.
+  virtual bool Open(const OpenRequest& request, Deadline deadline) = 0;
+  virtual BatchResult Run(const Batch& batch, Deadline deadline) = 0;
+};
+
+}  // namespace hone

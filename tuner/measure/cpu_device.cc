@@ -1,0 +1,154 @@
+#include "tuner/measure/cpu_device.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "codegen/cpu/probes.h"
+#include "runtime/aligned_buffer.h"
+#include "runtime/hardware.h"
+#include "search_spaces/text.h"
+#include "tuner/measure/checker.h"
+#include "tuner/measure/stopwatch.h"
+
+namespace hone {
+namespace {
+
+constexpr int kProbeSamples = 5;
+constexpr double kMostProbedBytes = 256 << 20;
+
+std::span<const char> BytesOf(const AlignedBuffer& buffer) {
+  return {buffer.data(), static_cast<size_t>(buffer.size())};
+}
+
+AlignedBuffer Zeroed(int64_t bytes) {
+  AlignedBuffer buffer(bytes);
+  std::memset(buffer.data(), 0, bytes);
+  return buffer;
+}
+
+class CpuDevice : public Device {
+ public:
+  CpuDevice(Workload workload, const OpenRequest& request, FrontEnd front_end)
+      : workload_(std::move(workload)),
+        program_(workload_.program),
+        target_(HostTarget(request.target)),
+        front_end_(std::move(front_end)),
+        checker_(program_, request.seed) {
+    checker_.Prepare(SampleKind::kSmallIntegers);
+    for (const int id : program_.Arguments()) {
+      const Tensor& tensor = program_.tensors[id];
+      arguments_.push_back(buffers_.emplace_back(Zeroed(tensor.SizeBytes())).data());
+      if (tensor.IsGiven()) std::memcpy(arguments_.back(), checker_.RandomInput(id), tensor.SizeBytes());
+    }
+    for (const int id : program_.WithRole(Role::kConstant)) const_inputs_.push_back(checker_.RandomInput(id));
+  }
+
+  std::unique_ptr<Runnable> Build(const std::string& schedule) override {
+    const KernelObject object = front_end_(program_, target_, schedule);
+    RequireMemory(2 * static_cast<double>(object.memory.constant_bytes + object.memory.workspace_bytes),
+                  "the schedule");
+    return std::make_unique<CpuRunnable>(*this, KernelCompiler::Shared().Load(object), Hash(object.code));
+  }
+
+  void PrepareDeepChecks() override { checker_.Prepare(SampleKind::kNonFinite); }
+
+  Peaks MeasurePeaks() override {
+    const bool doubles = std::ranges::count(program_.tensors, ScalarType::kF64, &Tensor::type) > 0;
+    const auto bytes = static_cast<int64_t>(std::min(CountWork(program_).bytes, kMostProbedBytes));
+    Peaks peaks{
+        Rate(ArithmeticProbe(target_, doubles ? ScalarType::kF64 : ScalarType::kF32), CacheMode::kWarm),
+        Rate(BandwidthProbe(target_, bytes), target_.cache)};
+    if (target_.threads == 1) return peaks;
+    // A small footprint is read faster than threads can be started.
+    Target alone = target_;
+    alone.threads = 1;
+    peaks.bytes_per_ns = std::max(peaks.bytes_per_ns, Rate(BandwidthProbe(alone, bytes), target_.cache));
+    return peaks;
+  }
+
+ private:
+  class CpuRunnable : public Runnable {
+   public:
+    CpuRunnable(CpuDevice& device, LoadedKernel kernel, std::string hash)
+        : device_(device), kernel_(std::move(kernel)), hash_(std::move(hash)) {}
+
+    std::string ObjectHash() const override { return hash_; }
+
+    std::optional<std::string> Check(bool deeply, const std::function<void()>& starting) override {
+      Checker& checker = device_.checker_;
+      std::optional<std::string> fault =
+          checker.Check(kernel_, SampleKind::kRandom, /*twice=*/deeply, starting);
+      if (!fault) fault = checker.Check(kernel_, SampleKind::kSmallIntegers, /*twice=*/false, starting);
+      if (!fault && deeply) fault = checker.Check(kernel_, SampleKind::kNonFinite, /*twice=*/false, starting);
+      return fault;
+    }
+
+    double SampleNs() override {
+      if (kernel_.prepare != nullptr && constants_.data() == nullptr) {
+        constants_ = AlignedBuffer(kernel_.memory.constant_bytes);
+        kernel_.prepare(device_.const_inputs_.data(), constants_.data(), nullptr);
+      }
+      AlignedBuffer& workspace = device_.workspace_;
+      if (workspace.size() < kernel_.memory.workspace_bytes)
+        workspace = Zeroed(kernel_.memory.workspace_bytes);
+      std::vector<std::span<const char>> memory = {BytesOf(constants_),
+                                                   BytesOf(workspace).first(kernel_.memory.workspace_bytes)};
+      for (const AlignedBuffer& buffer : device_.buffers_) memory.push_back(BytesOf(buffer));
+      return Sample(stopwatch_, kernel_, device_.arguments_.data(), memory, device_.target_.cache);
+    }
+
+   private:
+    CpuDevice& device_;
+    LoadedKernel kernel_;
+    std::string hash_;
+    AlignedBuffer constants_;
+    Stopwatch stopwatch_;
+  };
+
+  // `memory` is the constants, the workspace, and whatever else the kernel touches.
+  static double Sample(Stopwatch& stopwatch, const LoadedKernel& kernel, void* const* arguments,
+                       const std::vector<std::span<const char>>& memory, CacheMode cache) {
+    const auto repeat = [&, entry = kernel.entry, constants = memory[0].data(),
+                         workspace = const_cast<char*>(memory[1].data())](int64_t times) {
+      for (int64_t i = 0; i < times; ++i) entry(arguments, constants, workspace);
+    };
+    if (cache == CacheMode::kWarm) return stopwatch.WarmNs(repeat);
+    return Stopwatch::ColdNs(repeat, [&] { std::ranges::for_each(memory, FlushFromCaches); });
+  }
+
+  double Rate(const Probe& probe, CacheMode cache) const {
+    KernelCompiler& compiler = KernelCompiler::Shared();
+    const LoadedKernel kernel =
+        compiler.Load(compiler.Compile(probe.kernel, target_, KernelOptions(target_)));
+    const AlignedBuffer workspace = Zeroed(kernel.memory.workspace_bytes);
+    Stopwatch stopwatch;
+    double best_ns = INFINITY;
+    for (int i = 0; i < kProbeSamples; ++i)
+      best_ns = std::min(best_ns, Sample(stopwatch, kernel, nullptr, {{}, BytesOf(workspace)}, cache));
+    return probe.amount / best_ns;
+  }
+
+  Workload workload_;
+  const Program& program_;
+  Target target_;
+  FrontEnd front_end_;
+  Checker checker_;
+  std::vector<AlignedBuffer> buffers_;  // timing has its own, aligned as production's are
+  std::vector<void*> arguments_;
+  std::vector<const void*> const_inputs_;
+  AlignedBuffer workspace_;
+};
+
+}  // namespace
+
+KernelObject CompileSchedule(const Program& program, const Target& target, const std::string& schedule) {
+  return KernelCompiler::Shared().Compile(program, target, ScheduleFromJson(schedule));
+}
+
+std::unique_ptr<Device> OpenCpuDevice(const OpenRequest& request, FrontEnd front_end) {
+  Workload workload = BindWorkload(request.workload);
+  RequireMemory(TuningBytes(workload.program), "tuning this workload");
+  return std::make_unique<CpuDevice>(std::move(workload), request, std::move(front_end));
+}
+
+}  // namespace hone

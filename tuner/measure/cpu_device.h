@@ -1,0 +1,17 @@
+#pragma once
+
+#include "runtime/kernel_compiler.h"
+#include "tuner/measure/device.h"
+
+namespace hone {
+
+// Turns a schedule's text into object code with the entry points of codegen/abi.h. Thread-safe.
+using FrontEnd = std::function<KernelObject(const Program&, const Target&, const std::string& schedule)>;
+
+// The front end for kernels in hone's own language.
+KernelObject CompileSchedule(const Program& program, const Target& target, const std::string& schedule);
+
+// Throws Error if the workload is too large for this machine, or cannot be checked.
+std::unique_ptr<Device> OpenCpuDevice(const OpenRequest& request, FrontEnd front_end = CompileSchedule);
+
+}  // namespace hone

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "tuner/measure/bench.h"
+
+namespace hone {
+
+// One candidate, compiled and loaded. It must not outlive its Device.
+class Runnable {
+ public:
+  virtual ~Runnable() = default;
+
+  virtual std::string ObjectHash() const = 0;
+  // Describes the first wrong output, if there is one. `deeply` adds the checks for finalists.
+  // `starting` is called before each run of the candidate's code.
+  virtual std::optional<std::string> Check(bool deeply, const std::function<void()>& starting) = 0;
+  // The time of one run.
+  virtual double SampleNs() = 0;
+};
+
+// A target, set up for one workload.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  // Thread-safe. Throws if the schedule cannot be compiled.
+  virtual std::unique_ptr<Runnable> Build(const std::string& schedule) = 0;
+  // Does ahead whatever deep checks need, so that no candidate is charged with its time.
+  virtual void PrepareDeepChecks() {}
+  virtual Peaks MeasurePeaks() { return {}; }
+};
+
+using DeviceFactory = std::function<std::unique_ptr<Device>(const OpenRequest&)>;
+
+}  // namespace hone

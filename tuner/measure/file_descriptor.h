@@ -1,0 +1,38 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "search_spaces/error.h"
+
+namespace hone {
+
+class FileDescriptor {
+ public:
+  FileDescriptor() = default;
+  explicit FileDescriptor(int number) : number_(number) {}
+  FileDescriptor(FileDescriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  FileDescriptor& operator=(FileDescriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~FileDescriptor() {
+    if (number_ >= 0) close(number_);
+  }
+
+  int get() const { return number_; }
+
+ private:
+  int number_ = -1;
+};
+
+// Returns the result of a system call, or throws Error with its errno.
+inline int CheckSystem(int result, std::string_view doing) {
+  if (result < 0) Fail("cannot {}: {}", doing, std::generic_category().message(errno));
+  return result;
+}
+
+}  // namespace hone

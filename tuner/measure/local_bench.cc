@@ -1,0 +1,163 @@
+#include "tuner/measure/local_bench.h"
+
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+#include <algorithm>
+
+#include "runtime/hardware.h"
+#include "search_spaces/arithmetic.h"
+#include "tuner/measure/race.h"
+
+namespace hone {
+namespace {
+
+// One batch, from its schedules to its result.
+class Examination {
+ public:
+  Examination(const Batch& batch, Device& device, StatusBoard& board, std::set<std::string>& known_objects)
+      : batch_(batch),
+        device_(device),
+        board_(board),
+        known_objects_(known_objects),
+        runnables_(batch.schedules.size()) {
+    result_.measurements.resize(batch.schedules.size());
+  }
+
+  BatchResult Run() && {
+    const double start = Now();
+    Compile();
+    const double compiled = Now();
+    if (batch_.final) device_.PrepareDeepChecks();
+    const std::vector<int> passed = Check();
+    const double checked = Now();
+    if (batch_.final) {
+      result_.peaks = device_.MeasurePeaks();
+      TimeFinal(passed);
+    } else {
+      TimeRace(passed);
+    }
+    result_.profile = {compiled - start, checked - compiled, Now() - checked};
+    return std::move(result_);
+  }
+
+ private:
+  double SecondsLeft() const { return std::min(board_.soft_deadline - Now(), 1e9); }
+
+  // Past the deadline, only what the batch cannot do without is still worked on.
+  bool Skips(int i) const {
+    const bool essential = i == 0 || i == batch_.anchor || i == batch_.holder || i == batch_.baseline;
+    return !essential && SecondsLeft() <= 0;
+  }
+
+  void Conclude(int i, Outcome outcome, Phase phase = Phase::kNone, std::string detail = "") {
+    result_.measurements[i] = {outcome, phase, std::move(detail),
+                               runnables_[i] ? runnables_[i]->ObjectHash() : ""};
+  }
+
+  void Compile() {
+    const int threads = batch_.compile_threads > 0 ? batch_.compile_threads : HostHardware().usable_cpus;
+    std::atomic<int> next = 0;
+    const auto work = [&](int /*thread*/) {
+      for (int i = next++; i < Count(runnables_); i = next++) {
+        if (Skips(i)) continue;
+        board_.Enter(i, Phase::kCompile);
+        try {
+          runnables_[i] = device_.Build(batch_.schedules[i]);
+        } catch (const std::exception& error) {
+          Conclude(i, Outcome::kRejected, Phase::kCompile, error.what());
+        }
+        board_.Leave(i);
+      }
+    };
+    tbb::task_arena(threads).execute([&] { tbb::parallel_for(0, threads, work); });
+  }
+
+  std::vector<int> Check() {
+    std::vector<int> passed;
+    for (int i = 0; i < Count(runnables_); ++i) {
+      if (!runnables_[i] || Skips(i)) continue;
+      const bool first_of_its_code = known_objects_.insert(runnables_[i]->ObjectHash()).second;
+      if (!first_of_its_code && !batch_.final && i != batch_.anchor) {
+        Conclude(i, Outcome::kDuplicate);
+        continue;
+      }
+      std::optional<std::string> fault;
+      // The anchor passed in an earlier batch.
+      if (i != batch_.anchor)
+        fault = runnables_[i]->Check(batch_.final, [&] { board_.Enter(i, Phase::kCheck); });
+      board_.Leave(i);
+      Conclude(i, fault ? Outcome::kWrong : Outcome::kMeasured, fault ? Phase::kCheck : Phase::kNone,
+               fault.value_or(""));
+      if (!fault) passed.push_back(i);
+    }
+    return passed;
+  }
+
+  Track MakeTrack() {
+    const auto sample = [this](int i) {
+      board_.Enter(i, Phase::kTime);
+      const double time_ns = runnables_[i]->SampleNs();
+      board_.Leave(i);
+      if (!IsValidTime(time_ns))
+        Conclude(i, Outcome::kRejected, Phase::kTime, fmt::format("the timer gave {} ns", time_ns));
+      return time_ns;
+    };
+    return {sample, [this] { return SecondsLeft(); }};
+  }
+
+  void TimeRace(std::vector<int> runners) {
+    while (!runners.empty()) {
+      const bool anchored = std::ranges::count(runners, batch_.anchor) > 0;
+      const int anchor = anchored ? batch_.anchor : runners[0];
+      const Race race =
+          RunRace(MakeTrack(), anchor, runners, anchored ? batch_.best_ns / batch_.anchor_ns : 1);
+      for (size_t i = 0; i < runners.size(); ++i) {
+        std::optional<Measurement>& measurement = result_.measurements[runners[i]];
+        if (!measurement || measurement->Failed()) continue;
+        measurement->time_ns = race.results[i].ratio * (anchored ? batch_.anchor_ns : race.anchor_ns);
+        measurement->samples = race.results[i].samples;
+      }
+      if (race.anchor_ns > 0) return;
+      std::erase(runners, anchor);
+    }
+  }
+
+  void TimeFinal(std::vector<int> challengers) {
+    const auto if_passed = [&](int i) {
+      return std::ranges::count(challengers, i) > 0 ? std::optional(i) : std::nullopt;
+    };
+    const std::optional<int> baseline = if_passed(batch_.baseline);
+    const std::optional<int> holder = if_passed(batch_.holder) ? batch_.holder : baseline;
+    std::erase_if(challengers, [&](int i) {
+      return holder && runnables_[i]->ObjectHash() == runnables_[*holder]->ObjectHash();
+    });
+    Final final = RunFinal(MakeTrack(), std::move(challengers), holder, baseline);
+    result_.winner = final.winner;
+    result_.samples_ns = std::move(final.samples_ns);
+    result_.baseline_ns = final.baseline_ns;
+  }
+
+  const Batch& batch_;
+  Device& device_;
+  StatusBoard& board_;
+  std::set<std::string>& known_objects_;
+  std::vector<std::unique_ptr<Runnable>> runnables_;
+  BatchResult result_;
+};
+
+}  // namespace
+
+bool LocalBench::Open(const OpenRequest& request, Deadline /*deadline*/) {
+  device_.reset();
+  device_ = factory_(request);
+  known_objects_ = {request.known_objects.begin(), request.known_objects.end()};
+  return true;
+}
+
+BatchResult LocalBench::Run(const Batch& batch, Deadline /*deadline*/) {
+  HONE_CHECK(device_ != nullptr && Count(batch.schedules) <= kMaxBatch);
+  return Examination(batch, *device_, board_, known_objects_).Run();
+}
+
+}  // namespace hone

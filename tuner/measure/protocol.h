@@ -1,0 +1,33 @@
+// The messages between a supervisor and its worker, which are always the same build.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tuner/measure/bench.h"
+
+namespace hone {
+
+// Where a worker finds its socket and its StatusBoard.
+inline constexpr int kWorkerSocket = 3;
+inline constexpr int kWorkerBoard = 4;
+
+// With neither field set, it asks for the hardware.
+struct Request {
+  std::optional<OpenRequest> open;
+  std::optional<Batch> batch;
+};
+
+struct Reply {
+  std::optional<std::string> error;
+  std::optional<Hardware> hardware;
+  std::optional<BatchResult> result;
+};
+
+// These block. They return false, or nothing, once the other side has gone.
+bool Send(int socket, const Request& request);
+bool Send(int socket, const Reply& reply);
+std::optional<Request> ReceiveRequest(int socket);
+std::optional<Reply> ReceiveReply(int socket);
+
+}  // namespace hone

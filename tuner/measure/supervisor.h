@@ -1,0 +1,56 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <variant>
+
+#include "tuner/measure/protocol.h"
+#include "tuner/measure/worker_process.h"
+
+namespace hone {
+
+struct SupervisorOptions {
+  std::vector<std::string> worker_command;
+  std::vector<std::filesystem::path> lock_folders;  // see DeviceLock
+  double compile_timeout_seconds = 30;
+  double run_timeout_seconds = 0;            // 0: from the workload's size, then from its measured time
+  int64_t memory_limit_bytes = 0;            // of the worker; 0: from the workload's size
+  std::function<void()> on_waiting = [] {};  // called while another tuner has the device
+};
+
+// Runs batches in a worker process. When that dies, hangs or grows too large, it finds the one guilty
+// candidate, reports it as a failure, and runs the rest in a new worker.
+class Supervisor : public Bench {
+ public:
+  explicit Supervisor(SupervisorOptions options) : options_(std::move(options)) {}
+
+  // As the worker sees it.
+  Hardware DescribeHardware();
+
+  bool Open(const OpenRequest& request, Deadline deadline) override;
+  BatchResult Run(const Batch& batch, Deadline deadline) override;
+
+ private:
+  // Why a worker was lost. With no suspects and no detail, its time simply ran out.
+  struct Incident {
+    Outcome outcome = Outcome::kCrashed;
+    std::string detail;
+    std::vector<std::pair<int, Phase>> suspects;
+  };
+  using Answer = std::variant<Reply, Incident>;
+
+  Answer Call(const Request& request, Deadline deadline);
+  std::optional<Incident> Inspect(const Request& request);
+  Incident Dismiss(Outcome outcome, std::string detail);
+  bool EnsureOpen(Deadline deadline);
+
+  SupervisorOptions options_;
+  std::unique_ptr<WorkerProcess> worker_;
+  OpenRequest workload_;
+  bool open_ = false;
+  Work work_;
+  int64_t memory_limit_bytes_ = INT64_MAX;
+};
+
+}  // namespace hone

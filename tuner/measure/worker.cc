@@ -1,0 +1,58 @@
+#include "tuner/measure/worker.h"
+
+#include <malloc.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <tbb/global_control.h>
+
+#include <csignal>
+#include <fstream>
+
+#include "runtime/hardware.h"
+#include "tuner/measure/file_descriptor.h"
+#include "tuner/measure/local_bench.h"
+#include "tuner/measure/protocol.h"
+
+namespace hone {
+namespace {
+
+void BecomeDisposable() {
+  // A supervisor that died before this has closed the socket, which ends the worker too.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  // The supervisor decides how a job ends, even when a scheduler signals every process of it.
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_IGN);
+  std::ofstream("/proc/self/oom_score_adj") << 1000;
+  // LLVM frees nearly all it has after each module. Handing that back only to fault it in again is slow.
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+}
+
+}  // namespace
+
+void ServeAsWorker(const DeviceFactory& factory) {
+  BecomeDisposable();
+  void* board = mmap(nullptr, sizeof(StatusBoard), PROT_READ | PROT_WRITE, MAP_SHARED, kWorkerBoard, 0);
+  CheckSystem(board == MAP_FAILED ? -1 : 0, "find a supervisor; only `hone tune` starts workers");
+  const tbb::global_control quota(tbb::global_control::max_allowed_parallelism, HostHardware().usable_cpus);
+  LocalBench bench(factory, *static_cast<StatusBoard*>(board));
+  while (const std::optional<Request> request = ReceiveRequest(kWorkerSocket)) {
+    Reply reply;
+    try {
+      if (request->open) {
+        bench.Open(*request->open, {});
+      } else if (request->batch) {
+        reply.result = bench.Run(*request->batch, {});
+      } else {
+        reply.hardware = HostHardware();
+      }
+    } catch (const std::exception& error) {
+      reply.error = error.what();
+    }
+    Send(kWorkerSocket, reply);
+  }
+}
+
+}  // namespace hone

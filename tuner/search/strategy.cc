@@ -1,0 +1,46 @@
+#include "tuner/search/strategy.h"
+
+#include "search_spaces/error.h"
+#include "search_spaces/text.h"
+#include "tuner/search/frontier.h"
+#include "tuner/search/guided.h"
+
+namespace hone {
+namespace {
+
+// Takes points as they come, starting with the preferred one.
+class Unguided : public Strategy {
+ public:
+  using Next = std::optional<Candidate> (Frontier::*)();
+
+  Unguided(Space& space, uint64_t seed, Next next) : frontier_(space, seed), next_(next) {}
+
+  std::vector<Candidate> Propose(int count) override {
+    std::vector<Candidate> candidates;
+    std::optional<Candidate> candidate = frontier_.Take(ChoosePreferred);
+    while (std::ssize(candidates) < count && (candidate || (candidate = (frontier_.*next_)()))) {
+      candidates.push_back(std::move(*candidate));
+      candidate.reset();
+    }
+    return candidates;
+  }
+
+  void Observe(const Point& point, std::optional<double> /*time_ns*/) override { frontier_.Visit(point); }
+
+ private:
+  Frontier frontier_;
+  Next next_;
+};
+
+}  // namespace
+
+std::vector<std::string> StrategyNames() { return {"guided", "random", "exhaustive"}; }
+
+std::unique_ptr<Strategy> MakeStrategy(const std::string& name, Space& space, uint64_t seed) {
+  if (name == "guided") return MakeGuidedStrategy(space, seed);
+  if (name == "random") return std::make_unique<Unguided>(space, seed, &Frontier::TakeAtRandom);
+  if (name == "exhaustive") return std::make_unique<Unguided>(space, seed, &Frontier::TakeInOrder);
+  Fail("unknown strategy '{}'; the strategies are {}", name, Join(StrategyNames()));
+}
+
+}  // namespace hone
