@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/SmallString.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringSet.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/CodeGen/CodeGenTargetMachineImpl.h>
 #include <llvm/CodeGen/MachineModuleInfo.h>
@@ -11,6 +12,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/PassInfo.h>
 #include <llvm/Support/TargetSelect.h>
 
 #include "jit/error.h"
@@ -36,6 +38,64 @@ llvm::CodeGenOptLevel CodeGenLevel(Level level) {
   return level == Level::kO3 ? llvm::CodeGenOptLevel::Aggressive : llvm::CodeGenOptLevel::Default;
 }
 
+// Passes that only improve code, and find little to improve where loops are already unrolled, in a good
+// order, and stepped by pointers.
+bool IsExpensive(llvm::StringRef pass) {
+  static const llvm::StringSet<> passes = {"canon-freeze",
+                                           "loop-reduce",
+                                           "mergeicmps",
+                                           "expand-memcmp",
+                                           "consthoist",
+                                           "replace-with-veclib",
+                                           "partially-inline-libcalls",
+                                           "interleaved-access",
+                                           "x86-partial-reduction",
+                                           "codegenprepare",
+                                           "objc-arc-contract",
+                                           "x86-domain-reassignment",
+                                           "early-tailduplication",
+                                           "early-ifcvt",
+                                           "machine-combiner",
+                                           "x86-cmov-conversion",
+                                           "machine-sink",
+                                           "lrshrink",
+                                           "x86-optimize-leas",
+                                           "x86-cf-opt",
+                                           "x86-avoid-sfb",
+                                           "machine-scheduler",
+                                           "postmisched",
+                                           "post-RA-sched",
+                                           "machinelicm",
+                                           "postra-machine-sink",
+                                           "shrink-wrap",
+                                           "machine-latecleanup",
+                                           "tailduplication",
+                                           "machine-cp",
+                                           "x86-fixup-bw-insts",
+                                           "x86-fixup-leas",
+                                           "x86-lvi-load",
+                                           "stack-frame-layout"};
+  return passes.contains(pass);
+}
+
+// Most passes can be left out of a target's pipeline only as it adds them.
+class SelectivePassManager : public llvm::legacy::PassManager {
+ public:
+  explicit SelectivePassManager(const CompileOptions& options) : options_(options) {}
+
+  void add(llvm::Pass* pass) override {
+    const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
+    if (!options_.expensive_passes && info != nullptr && IsExpensive(info->getPassArgument())) {
+      delete pass;
+    } else {
+      PassManager::add(pass);
+    }
+  }
+
+ private:
+  const CompileOptions& options_;
+};
+
 }  // namespace
 
 std::unique_ptr<llvm::TargetMachine> CreateTargetMachine(const Machine& machine, Level level) {
@@ -59,19 +119,13 @@ std::string GenerateCode(llvm::Module& module, llvm::TargetMachine& machine, con
   auto& generator = static_cast<llvm::CodeGenTargetMachineImpl&>(machine);
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream stream(code);
-  llvm::legacy::PassManager passes;  // owns what is added to it
+  SelectivePassManager passes(options);  // owns what is added to it
   passes.add(new llvm::TargetLibraryInfoWrapperPass(machine.getTargetTriple()));
   llvm::TargetPassConfig* config = generator.createPassConfig(passes);
   auto* module_info = new llvm::MachineModuleInfoWrapperPass(&machine);
   passes.add(config);
   passes.add(module_info);
   config->setDisableVerify(true);
-  if (!options.expensive_passes) {
-    for (const llvm::AnalysisID pass :
-         {&llvm::MachineSchedulerID, &llvm::PostMachineSchedulerID, &llvm::PostRASchedulerID}) {
-      config->disablePass(pass);
-    }
-  }
   const auto kind =
       options.assembly ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
   if (config->addISelPasses()) throw Error("LLVM cannot select instructions for this target");

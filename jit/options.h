@@ -42,8 +42,8 @@ struct CompileOptions {
   std::string passes;        // in the syntax of `opt -passes`; replaces the standard pipeline
   bool loop_vectorizer = true;
   bool slp_vectorizer = true;
-  // Loop unrolling and interleaving, and the scheduling of machine instructions. Code that is already
-  // unrolled and in a good order compiles faster without them.
+  // Loop unrolling and interleaving, strength reduction, instruction scheduling and the like. Code that
+  // is already unrolled and in a good order compiles much faster without them.
   bool expensive_passes = true;
   FastMath fast_math;
   Prelude prelude;

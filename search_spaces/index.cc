@@ -39,6 +39,13 @@ bool Index::UsesInQuotient(int variable) const {
       terms_, [&](const Term& term) { return term.dividend && term.dividend->Uses(variable); });
 }
 
+int Index::LastVariable() const {
+  int last = -1;
+  for (const Term& term : terms_)
+    last = std::max(last, term.dividend ? term.dividend->LastVariable() : term.variable);
+  return last;
+}
+
 uint64_t Index::VariableMask() const {
   uint64_t mask = 0;
   for (const Term& term : terms_) {

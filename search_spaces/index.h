@@ -41,6 +41,8 @@ class Index {
   int64_t Coefficient(int variable) const;
   bool Uses(int variable) const;
   bool UsesInQuotient(int variable) const;
+  // The highest variable that occurs, or -1.
+  int LastVariable() const;
   // Bit v is set if variable v occurs. Variables are below 64.
   uint64_t VariableMask() const;
 

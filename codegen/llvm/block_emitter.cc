@@ -30,10 +30,8 @@ void BlockEmitter::EmitBody(const ir::Block& block) {
 }
 
 void BlockEmitter::Emit(const ir::Block& block) {
-  const auto outer_pointers = pointers_;
   for (const ir::Statement& statement : block)
     std::visit([&](const auto& kind) { Emit(kind); }, statement.kind);
-  pointers_ = outer_pointers;
 }
 
 Value* BlockEmitter::Read(ir::Register id) {
@@ -103,6 +101,36 @@ Value* BlockEmitter::Base(int buffer) {
   return base = room;
 }
 
+// Doing this here spares LLVM's loop strength reduction, a sixth of compile time.
+Value* BlockEmitter::SharedPointer(const ir::Address& address) {
+  const Index& offset = address.offset;
+  const ScalarType type = function_.buffers[address.buffer].type;
+  const auto compute = [&] {
+    return builder_.CreateGEP(LlvmType(builder_.getContext(), {type, 1}), Base(address.buffer),
+                              Evaluate(offset));
+  };
+  if (offset.IsConstant()) return Base(address.buffer);
+  // Counters are numbered as they open, so a higher one is set inside the loop.
+  if (loop_ == nullptr || offset.UsesInQuotient(loop_->counter) || offset.LastVariable() > loop_->counter)
+    return compute();
+  Value*& pointer = loop_->pointers[address];
+  if (pointer != nullptr) return pointer;
+
+  const llvm::IRBuilderBase::InsertPointGuard guard(builder_);
+  builder_.SetInsertPoint(loop_->before);
+  Value* counter = std::exchange(counters_[loop_->counter], loop_->begin);
+  pointer = compute();
+  counters_[loop_->counter] = counter;
+  if (const int64_t step = offset.Coefficient(loop_->counter); step != 0) {
+    builder_.SetInsertPoint(loop_->body, loop_->body->begin());
+    llvm::PHINode* stepped = builder_.CreatePHI(pointer->getType(), 2);
+    stepped->addIncoming(pointer, loop_->before);
+    loop_->steps.emplace_back(stepped, step * Bytes(type));
+    pointer = stepped;
+  }
+  return pointer;
+}
+
 // Accesses that differ by a constant share one pointer, which becomes one register and displacements.
 Value* BlockEmitter::Pointer(const ir::Address& address, int lanes) {
   llvm::Type* element = LlvmType(builder_.getContext(), {function_.buffers[address.buffer].type, 1});
@@ -111,12 +139,7 @@ Value* BlockEmitter::Pointer(const ir::Address& address, int lanes) {
     return builder_.CreateGEP(element, Base(address.buffer), Evaluate(offset, builder_.getInt64Ty(), lanes));
   const int64_t stride = offset.Coefficient(kLane);
   const Index along = Index::Variable(kLane) * stride;
-  const Index moving = offset - along - offset.constant();
-  Value*& shared = pointers_[{address.buffer, moving}];
-  if (shared == nullptr) {
-    shared = moving.IsConstant() ? Base(address.buffer)
-                                 : builder_.CreateGEP(element, Base(address.buffer), Evaluate(moving));
-  }
+  Value* shared = SharedPointer({address.buffer, offset - along - offset.constant()});
   Value* first = offset.constant() == 0
                      ? shared
                      : builder_.CreateGEP(element, shared, builder_.getInt64(offset.constant()));
@@ -246,7 +269,13 @@ void BlockEmitter::Emit(const ir::For& loop) {
   builder_.SetInsertPoint(body);
   llvm::PHINode* counter = builder_.CreatePHI(builder_.getInt64Ty(), 2);
   counters_[loop.counter] = counter;
+  Loop open{loop.counter, begin, before, body, {}, {}};
+  Loop* outer = std::exchange(loop_, &open);
   Emit(loop.body);
+  loop_ = outer;
+  for (const auto& [pointer, step] : open.steps) {
+    pointer->addIncoming(builder_.CreatePtrAdd(pointer, builder_.getInt64(step)), builder_.GetInsertBlock());
+  }
   Value* next = builder_.CreateNSWAdd(counter, builder_.getInt64(1));
   counter->addIncoming(begin, before);
   counter->addIncoming(next, builder_.GetInsertBlock());

@@ -32,6 +32,16 @@ class BlockEmitter {
   void SetCounter(int counter, llvm::Value* value) { counters_[counter] = value; }
 
  private:
+  // The innermost open loop. Pointers that move with its counter are stepped, not recomputed.
+  struct Loop {
+    int counter;
+    llvm::Value* begin;
+    llvm::BasicBlock* before;
+    llvm::BasicBlock* body;
+    std::map<ir::Address, llvm::Value*> pointers;
+    std::vector<std::pair<llvm::PHINode*, int64_t>> steps;  // in bytes
+  };
+
   void Emit(const ir::Block& block);
   void Emit(const ir::Literal& literal);
   void Emit(const ir::FromIndex& from);
@@ -56,6 +66,7 @@ class BlockEmitter {
   // One pointer if the access is contiguous, else a vector of them.
   llvm::Value* Pointer(const ir::Address& address, int lanes);
   llvm::Value* Zeros();
+  llvm::Value* SharedPointer(const ir::Address& address);
 
   const ir::Function& function_;
   llvm::IRBuilder<> prologue_;
@@ -63,7 +74,7 @@ class BlockEmitter {
   std::vector<llvm::Value*> registers_;  // for a variable, its alloca
   std::vector<llvm::Value*> counters_;
   std::vector<llvm::Value*> buffers_;
-  std::map<ir::Address, llvm::Value*> pointers_;  // without their constant offset; those that dominate
+  Loop* loop_ = nullptr;
 };
 
 }  // namespace hone

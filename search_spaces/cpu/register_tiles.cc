@@ -16,7 +16,10 @@ constexpr double kIssueWidth = 2;    // arithmetic instructions, or loads, a cyc
 constexpr double kLatency = 4;       // of an accumulation
 constexpr double kTileOverhead = 3;  // cycles of loop control
 constexpr double kStreamCost = 0.3;  // cycles lost, for each vector read, to caches further out
-constexpr double kReach = 2;         // tiles modelled as this much slower than the best are left out
+constexpr double kReach = 1.6;       // tiles modelled as this much slower than the best are left out
+
+constexpr int64_t kWayBytes = 4096;
+constexpr int64_t kUsableWays = 6;
 
 constexpr int64_t kMaxVectors = 8;
 constexpr int64_t kMaxSecondRows = 4;
@@ -48,6 +51,14 @@ double AccessCost(const Stage& stage, const Access& access, const RegisterTile& 
          static_cast<double>(counts[1]);
 }
 
+// Whether the tile's rows of an operand fall in so few sets of the L1 cache that they evict each other.
+bool Aliases(const Access& access, const RegisterTile& tile, const Counts& counts) {
+  if (!access.Uses(tile.row_axes[0]) || access.strides[tile.row_axes[0]] == Access::kIrregular) return false;
+  const int64_t sets =
+      kWayBytes / std::gcd(access.strides[tile.row_axes[0]] * access.element_bytes, kWayBytes);
+  return counts[1] > sets * kUsableWays;
+}
+
 // Cycles for one step of the reduction, or for the epilogue.
 double StepCycles(const Stage& stage, const AccessPattern& pattern, const RegisterTile& tile,
                   const Counts& counts, bool in_reduction) {
@@ -61,7 +72,8 @@ double StepCycles(const Stage& stage, const AccessPattern& pattern, const Regist
     if ((access.operand >= 0) != in_reduction) continue;
     const double copies = Copies(tile, counts, access.axes);
     loads += copies * AccessCost(stage, access, tile, counts);
-    streamed += copies * (access.Uses(tile.vector_axis) ? 1 : 0.25);
+    streamed += copies * (access.Uses(tile.vector_axis) ? 1 : 0.6) *
+                (in_reduction && Aliases(access, tile, counts) ? 3 : 1);
   }
   return std::max(arithmetic, loads) / kIssueWidth + streamed * kStreamCost;
 }

@@ -6,15 +6,53 @@ namespace {
 // How many standard deviations of random rounding error, at the least, a noisy sum is allowed.
 constexpr double kNoiseMargin = 4;
 
-// The hot loop of every contraction, apart so that the compiler vectorises it.
-template <bool kUniform>
-void MultiplyAdd(const double* __restrict a, const double* __restrict b, double* __restrict values,
-                 double* __restrict magnitudes, int length) {
+constexpr int kRowsAtOnce = 8;
+
+// The hot loops are apart, and built for several instruction sets, so that they run on wide vectors.
+#if defined(__x86_64__) && !defined(HONE_SANITIZED)
+#define HONE_VECTORIZED __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define HONE_VECTORIZED
+#endif
+
+HONE_VECTORIZED void AddRows(const std::array<double, kRowsAtOnce> weights, const double* __restrict rows,
+                             int64_t row_step, double* __restrict sums, double* __restrict magnitudes,
+                             int length) {
   for (int i = 0; i < length; ++i) {
-    const double product = a[kUniform ? 0 : i] * b[i];
-    values[i] += product;
-    magnitudes[i] += std::abs(product);
+    double sum = 0;
+    double magnitude = 0;
+    for (int k = 0; k < kRowsAtOnce; ++k) {
+      const double product = weights[k] * rows[k * row_step + i];
+      sum += product;
+      magnitude += std::abs(product);
+    }
+    sums[i] += sum;
+    magnitudes[i] += magnitude;
   }
+}
+
+template <bool kUniformA, bool kUniformB>
+void MultiplyAdd(const Row& a, const Row& b, double* __restrict values, double* __restrict errors,
+                 double* __restrict magnitudes, int length) {
+  static constexpr std::array<double, kRowLength> kExact{};
+  const double* a_errors = a.errors != nullptr ? a.errors : kExact.data();
+  const double* b_errors = b.errors != nullptr ? b.errors : kExact.data();
+  for (int i = 0; i < length; ++i) {
+    const Bounded x = {a.values[kUniformA ? 0 : i], a_errors[kUniformA ? 0 : i]};
+    const Bounded y = {b.values[kUniformB ? 0 : i], b_errors[kUniformB ? 0 : i]};
+    const Bounded product = Product(x, y);
+    values[i] += product.value;
+    errors[i] += product.error;
+    magnitudes[i] += std::abs(product.value);
+  }
+}
+
+bool AllFinite(const Row& row, int length) {
+  int others = 0;
+  for (int i = 0; i < (row.uniform ? 1 : length); ++i) others += std::abs(row.values[i]) <= DBL_MAX ? 0 : 1;
+  for (int i = 0; row.errors != nullptr && i < (row.uniform ? 1 : length); ++i)
+    others += row.errors[i] <= DBL_MAX ? 0 : 1;
+  return others == 0;
 }
 
 }  // namespace
@@ -46,31 +84,41 @@ void Accumulator::Add(const Row& terms, int length) {
 
 void Accumulator::AddProducts(const Row& a, const Row& b, int length) {
   if (b.uniform && !a.uniform) return AddProducts(b, a, length);
-  const auto finite = [&](const Row& row) {
-    // The sum is finite only if every element is.
-    double sum = 0;
-    for (int i = 0; i < (row.uniform ? 1 : length); ++i) sum += row.values[i];
-    return std::isfinite(sum);
-  };
-  if (b.uniform || a.errors != nullptr || b.errors != nullptr) {
-    if (a.uniform && !b.uniform && b.errors == nullptr && std::isfinite(a.values[0] + a.errors[0]) &&
-        (plan_.finite_inputs || finite(b))) {
-      for (int i = 0; i < length; ++i) errors_[i] += a.errors[0] * std::abs(b.values[i]);
-      return AddProducts({a.values, nullptr, true}, b, length);
-    }
-    for (int i = 0; i < length; ++i) {
-      const Bounded product = ApplyBounded(Op::kMultiply, plan_.node->type, rounding_,
-                                           plan_.operands[0].texture == Texture::kWhole, a[i], b[i], {});
-      Combine(i, product, std::abs(product.value));
-    }
-  } else {
-    (a.uniform ? MultiplyAdd<true> : MultiplyAdd<false>)(a.values, b.values, values_.data(),
-                                                         magnitudes_.data(), length);
+  if (AllFinite(a, length) && AllFinite(b, length)) {
+    const auto loop = b.uniform ? MultiplyAdd<true, true>
+                                : (a.uniform ? MultiplyAdd<true, false> : MultiplyAdd<false, false>);
+    return loop(a, b, values_.data(), errors_.data(), magnitudes_.data(), length);
   }
-  // A schedule may drop a term that padding or a mask makes zero, so zero times infinity may not count.
-  if (plan_.finite_inputs || (a.uniform && a.values[0] != 0 && std::isfinite(a.values[0]))) return;
+  const bool whole = plan_.operands[0].texture == Texture::kWhole;
   for (int i = 0; i < length; ++i) {
-    if ((a[i].value == 0 || b[i].value == 0) && std::isnan(a[i].value * b[i].value)) errors_[i] = INFINITY;
+    const Bounded product = ApplyBounded(Op::kMultiply, plan_.node->type, rounding_, whole, a[i], b[i], {});
+    // A schedule may drop a term that padding or a mask makes zero, so zero times infinity may not count.
+    const bool droppable = (a[i].value == 0 || b[i].value == 0) && std::isnan(product.value);
+    Combine(i, droppable ? Bounded{0, INFINITY} : product, std::abs(product.value));
+  }
+}
+
+void Accumulator::AddScaledRows(const Row& scales, int64_t scale_step, const double* rows, int64_t row_step,
+                                int64_t count) {
+  std::array<double, kRowLength> unused{};
+  for (int64_t first = 0; first < count; first += kRowsAtOnce) {
+    const int64_t last = std::min(first + kRowsAtOnce, count);
+    std::array<double, kRowsAtOnce> weights{};
+    std::array<double, kRowsAtOnce> errors{};
+    bool plain = last - first == kRowsAtOnce && (plan_.finite_inputs || scales.errors == nullptr);
+    for (int64_t k = first; k < last; ++k) {
+      const double weight = weights[k - first] = scales.values[k * scale_step];
+      const double error = errors[k - first] = scales.errors != nullptr ? scales.errors[k * scale_step] : 0;
+      plain &= std::isfinite(weight + error) && (plan_.finite_inputs || weight != 0);
+    }
+    if (plain) {
+      AddRows(weights, rows + first * row_step, row_step, values_.data(), magnitudes_.data(), length_);
+      if (scales.errors != nullptr)
+        AddRows(errors, rows + first * row_step, row_step, unused.data(), errors_.data(), length_);
+      continue;
+    }
+    for (int64_t k = first; k < last; ++k)
+      AddProducts({&weights[k - first], &errors[k - first], true}, {rows + k * row_step}, length_);
   }
 }
 

@@ -32,6 +32,11 @@ class Accumulator {
   // For a float sum of products: as Add of a * b, several times faster.
   void AddProducts(const Row& a, const Row& b, int length);
 
+  // As AddProducts of scales[k * scale_step], uniform, with the exact row at rows + k * row_step, for
+  // each k below `count`. It is the whole inner loop of most contractions.
+  void AddScaledRows(const Row& scales, int64_t scale_step, const double* rows, int64_t row_step,
+                     int64_t count);
+
   // Combines all results into result 0.
   void Collapse();
 

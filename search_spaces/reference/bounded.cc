@@ -81,8 +81,7 @@ Bounded Ring(Op op, Bounded a, Bounded b) {
     case Op::kSubtract:
       return {a.value - b.value, a.error + b.error};
     case Op::kMultiply:
-      return {a.value * b.value,
-              std::abs(a.value) * b.error + std::abs(b.value) * a.error + a.error * b.error};
+      return Product(a, b);
     default:
       return kAnything;
   }
@@ -110,15 +109,21 @@ bool MayBeZero(Bounded a) { return a.error > 0 && std::abs(a.value) <= a.error; 
 Bounded Unrounded(Op op, Bounded a, Bounded b) {
   switch (op) {
     case Op::kMultiply:
-      if (std::isfinite(a.value) && std::isfinite(b.value)) return Ring(op, a, b);
+      if (std::isfinite(a.value) && std::isfinite(b.value)) return Product(a, b);
       return Corners(a, b, std::multiplies());
     case Op::kDivide:
-      return MayBeZero(b) ? kAnything : Corners(a, b, std::divides());
+      if (MayBeZero(b)) return kAnything;
+      if (!std::isfinite(a.value + b.value) || b.value == 0) return Corners(a, b, std::divides());
+      return {a.value / b.value,
+              (a.error + std::abs(a.value / b.value) * b.error) / (std::abs(b.value) - b.error)};
     case Op::kSqrt:
       return Monotonic(a, [](double x) { return std::sqrt(x); });
     case Op::kRsqrt:
       return Monotonic(a, [](double x) { return 1 / std::sqrt(x); });
     case Op::kExp:
+      // Below 1, exp(e) - 1 <= e + e^2.
+      if (a.error < 1 && std::abs(a.value) < 700)
+        return Product({std::exp(a.value), 0}, {1, a.error * (1 + a.error)});
       return Monotonic(a, [](double x) { return std::exp(x); });
     case Op::kLog:
       return Monotonic(a, [](double x) { return std::log(x); });

@@ -42,6 +42,11 @@ inline Bounded Settle(Bounded result, const Rounding& rounding, double roundings
   return {0, INFINITY};
 }
 
+// Of finite operands, before rounding.
+inline Bounded Product(Bounded a, Bounded b) {
+  return {a.value * b.value, std::abs(a.value) * b.error + std::abs(b.value) * a.error + a.error * b.error};
+}
+
 // The smallest range that holds both.
 Bounded Hull(Bounded a, Bounded b);
 

@@ -85,12 +85,17 @@ class RowEvaluator {
     return true;
   }
 
+  // Whether the run stays inside the tensor, in equal steps.
+  bool Straight(const Node& load, Run run) {
+    const auto curved = [&](const Index& subscript) { return subscript.UsesInQuotient(run.axis); };
+    return (run.length == 1 || std::ranges::none_of(load.indices, curved)) &&
+           (load.guards.empty() || (Inside(load, run, 0) && Inside(load, run, run.length - 1)));
+  }
+
   Row Load(const Plan& plan, Run run, int slot) {
     const Node& load = *plan.node;
     const TensorValues& tensor = tensors_[load.id];
-    const auto curved = [&](const Index& subscript) { return subscript.UsesInQuotient(run.axis); };
-    const bool straight = run.length == 1 || std::ranges::none_of(load.indices, curved);
-    if (!straight || (!load.guards.empty() && !(Inside(load, run, 0) && Inside(load, run, run.length - 1)))) {
+    if (!Straight(load, run)) {
       return Fill(run, slot,
                   [&](int i) { return Inside(load, run, i) ? tensor[At(plan.address, run, i)] : Bounded{}; });
     }
@@ -138,9 +143,39 @@ class RowEvaluator {
     }
   }
 
+  static bool SumsProducts(const Plan& plan) {
+    return plan.node->combiner == Op::kAdd && plan.operands[0].node->op == Op::kMultiply &&
+           IsFloat(plan.node->type);
+  }
+
+  // Takes the whole innermost axis at once, if the term is a load that is the same along the run times
+  // one that is contiguous along it.
+  bool AccumulateLoads(const Plan& plan, Run run, Accumulator& accumulator) {
+    if (!SumsProducts(plan) || run.length == 1) return false;
+    const std::vector<Plan>& factors = plan.operands[0].operands;
+    const bool swapped = factors[0].address.Uses(run.axis);
+    const Plan& scale = factors[swapped ? 1 : 0];
+    const Plan& row = factors[swapped ? 0 : 1];
+    const int inner = plan.node->axes.back();
+    const Run whole = {inner, static_cast<int>(axes_[inner].extent)};
+    if (scale.node->op != Op::kLoad || row.node->op != Op::kLoad ||
+        (scale.node->axis_mask >> run.axis & 1) != 0 || !row.node->guards.empty() ||
+        !tensors_[row.node->id].errors.empty() || row.address.Coefficient(run.axis) != 1 ||
+        !Straight(*row.node, run) || !Straight(*row.node, whole) || !Straight(*scale.node, whole)) {
+      return false;
+    }
+    const TensorValues& scales = tensors_[scale.node->id];
+    const int64_t first = scale.address.Evaluate(point_);
+    accumulator.AddScaledRows(
+        {&scales.values[first], scales.errors.empty() ? nullptr : &scales.errors[first]},
+        scale.address.Coefficient(inner), &tensors_[row.node->id].values[row.address.Evaluate(point_)],
+        row.address.Coefficient(inner), whole.length);
+    return true;
+  }
+
   void Accumulate(const Plan& plan, Run run, int slot, Accumulator& accumulator) {
     const Plan& term = plan.operands[0];
-    if (plan.node->combiner == Op::kAdd && term.node->op == Op::kMultiply && IsFloat(term.node->type)) {
+    if (SumsProducts(plan)) {
       const Row a = Evaluate(term.operands[0], run, slot);
       const bool square = term.operands[0].node == term.operands[1].node;
       accumulator.AddProducts(a, square ? a : Evaluate(term.operands[1], run, slot + 1), run.length);
@@ -166,7 +201,10 @@ class RowEvaluator {
         (run.length > 1 && extent >= 8 && StridedLoads(term, inner) < StridedLoads(term, run.axis));
     if (!across) {
       const auto accumulator = std::make_unique<Accumulator>(plan, run.length);
-      Sweep(axes, 1, [&] { Accumulate(plan, run, slot + 1, *accumulator); });
+      Sweep(axes, extent, [&] {
+        if (AccumulateLoads(plan, run, *accumulator)) return;
+        for (; point_[inner] < extent; ++point_[inner]) Accumulate(plan, run, slot + 1, *accumulator);
+      });
       return Fill(run, slot, [&](int i) { return accumulator->Result(i, terms, texture); });
     }
     // One result at a time, with the rows along the reduction.

@@ -1,0 +1,19 @@
+find_package(benchmark REQUIRED)
+
+hone_layer(hone_benchmarking SOURCES interleave.cc USES hone_tuner hone::hone benchmark::benchmark)
+
+add_executable(hone_overheads overheads.cc)
+target_link_libraries(hone_overheads PRIVATE hone_benchmarking)
+
+# Peers are never dependencies of hone. scripts/benchmark installs them and sets this.
+set(HONE_PEERS "" CACHE PATH "A prefix that holds the peer libraries")
+if(HONE_PEERS)
+  find_library(HONE_ONEDNN dnnl PATHS "${HONE_PEERS}/lib" NO_DEFAULT_PATH REQUIRED)
+  find_library(HONE_OPENMP gomp PATHS "${HONE_PEERS}/lib" NO_DEFAULT_PATH REQUIRED)
+  file(GLOB sources CONFIGURE_DEPENDS peers/*.cc)
+  add_executable(hone_peers ${sources})
+  target_include_directories(hone_peers SYSTEM PRIVATE "${HONE_PEERS}/include")
+  target_link_libraries(hone_peers PRIVATE hone_benchmarking ${HONE_ONEDNN} ${HONE_OPENMP})
+  # The peers bring their own, newer C++ runtime, which is found when the program starts.
+  target_link_options(hone_peers PRIVATE LINKER:--allow-shlib-undefined LINKER:--disable-new-dtags)
+endif()

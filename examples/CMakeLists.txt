@@ -1,0 +1,12 @@
+add_executable(embed embed.cc)
+add_executable(embed_c embed.c)
+target_link_libraries(embed PRIVATE hone::hone)
+target_link_libraries(embed_c PRIVATE hone::hone)
+
+add_test(NAME Examples.Tune COMMAND hone tune "${CMAKE_CURRENT_SOURCE_DIR}/small.suite" --trials 3 --db examples.db)
+add_test(NAME Examples.Embed COMMAND embed examples.db)
+add_test(NAME Examples.EmbedC COMMAND embed_c)
+add_test(NAME Examples.CleanUp COMMAND "${CMAKE_COMMAND}" -E rm -f examples.db)
+set_tests_properties(Examples.Tune PROPERTIES FIXTURES_SETUP tuned)
+set_tests_properties(Examples.Embed PROPERTIES FIXTURES_REQUIRED tuned)
+set_tests_properties(Examples.CleanUp PROPERTIES FIXTURES_CLEANUP tuned)

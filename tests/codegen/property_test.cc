@@ -1,0 +1,124 @@
+// Random legal schedules against the interpreter. HONE_TEST_SEED and HONE_TEST_ROUNDS run other and more.
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "search_spaces/cpu/cpu_space.h"
+#include "search_spaces/text.h"
+#include "tests/fixtures/kernels.h"
+#include "tuner/measure/checker.h"
+
+namespace hone {
+namespace {
+
+int64_t Setting(const char* name, int64_t by_default) {
+  const char* text = std::getenv(name);
+  return ParseInteger(text != nullptr ? text : "").value_or(by_default);
+}
+
+class Property : public testing::Test {
+ protected:
+  Target RandomTarget() {
+    const std::vector<std::string> sets = RunnableInstructionSets();
+    const std::string& isa = sets[random_() % 2 == 0 ? 0 : random_() % sets.size()];
+    return SmallCacheTarget(fmt::format("cpu,isa={},threads={}", isa, 1 + random_() % 3));
+  }
+
+  static void Verify(Checker& checker, const Program& program, const Target& target,
+                     const Schedule& schedule) {
+    SCOPED_TRACE(ToString(target) + " " + ToJson(schedule));
+    KernelCompiler& compiler = KernelCompiler::Shared();
+    const LoadedKernel kernel = compiler.Load(compiler.Compile(program, target, schedule));
+    for (const SampleKind kind : {SampleKind::kRandom, SampleKind::kSmallIntegers, SampleKind::kNonFinite}) {
+      ASSERT_EQ(checker.Check(kernel, kind, /*twice=*/true), std::nullopt);
+    }
+  }
+
+  void VerifyRandomSchedules(Checker& checker, const Program& program, int64_t count) {
+    for (int64_t i = 0; i < count && !HasFailure(); ++i) {
+      const Target target = RandomTarget();
+      Schedule schedule;
+      CpuSpace(program, target).Build(i == 0 ? ChoosePreferred : ChooseAtRandom(random_), schedule);
+      Verify(checker, program, target, schedule);
+    }
+  }
+
+  // Replaces each `?` with a size from 1 to 40.
+  std::string AwkwardShape(const std::string& pattern) {
+    std::string text;
+    for (const char c : pattern) text += c == '?' ? std::to_string(1 + random_() % 40) : std::string(1, c);
+    return text;
+  }
+
+  const int64_t rounds_ = Setting("HONE_TEST_ROUNDS", 1);
+  std::mt19937_64 random_{static_cast<uint64_t>(Setting("HONE_TEST_SEED", 1))};
+};
+
+TEST_F(Property, BuiltinsOnAwkwardShapes) {
+  const std::vector<std::string> types = {" T=f32", " T=f32", " T=f64", " T=bf16", " T=f16"};
+  for (int64_t round = 0; round < 2 * rounds_; ++round) {
+    for (const std::string pattern :
+         {"matmul M=? N=1? K=1?", "matmul M=1 N=3 K=1?", "linear M=? N=1? K=?", "linear_gelu M=? N=? K=?",
+          "linear_i8 M=? N=? K=1?", "batch_matmul B=3 M=? N=? K=?",
+          "conv2d N=2 H=? W=? C=5 K=? R=3 S=3 padding=1",
+          "conv2d N=1 H=9 W=1? C=3 K=? R=7 S=7 padding=3 stride=2", "conv2d N=2 H=5 W=? C=? K=? R=1 S=1",
+          "depthwise_conv2d N=1 H=? W=? C=? R=3 S=5 padding=2",
+          "max_pool2d N=2 H=? W=? C=? R=3 S=3 padding=1 stride=2", "softmax M=? N=1?", "layer_norm M=? N=1?",
+          "rms_norm M=2 N=1?", "transpose M=1? N=?", "attention B=2 L=? S=? D=?",
+          "attention B=3 L=? S=? D=8 causal=1", "stencil2d H=1? W=1?", "pairwise_distance M=? N=? K=?"}) {
+      std::string text = AwkwardShape(pattern);
+      if (!pattern.starts_with("linear_i8")) text += types[random_() % types.size()];
+      SCOPED_TRACE(text);
+      const Program program = ParseWorkload(text).program;
+      Checker checker(program, random_());
+      VerifyRandomSchedules(checker, program, 5);
+    }
+  }
+}
+
+TEST_F(Property, RandomKernels) {
+  int64_t checkable = 0;
+  for (int64_t round = 0; round < 100 * rounds_ && !HasFailure(); ++round) {
+    const std::string source = RandomKernel(random_);
+    SCOPED_TRACE(source);
+    const Program program = FromSource(source).program;
+    if (CheckableShare(program, DrawSample(program, SampleKind::kRandom, round)) < 0.5) continue;
+    ++checkable;
+    Checker checker(program, round);
+    VerifyRandomSchedules(checker, program, 3);
+  }
+  EXPECT_GT(checkable, 80 * rounds_);
+}
+
+// A stored schedule can be anything. Whatever the legality rules let through must be right.
+TEST_F(Property, CorruptedSchedulesAreRefusedOrRight) {
+  int accepted = 0;
+  int refused = 0;
+  for (const char* text : {"linear M=21 N=50 K=37", "attention B=2 L=13 S=18 D=9",
+                           "conv2d N=1 H=6 W=9 C=4 K=20 R=3 S=3 padding=1"}) {
+    const Program program = ParseWorkload(text).program;
+    const Target target = SmallCacheTarget("cpu,threads=2");
+    CpuSpace space(program, target);
+    Checker checker(program, 0);
+    for (int64_t round = 0; round < 60 * rounds_ && !HasFailure(); ++round) {
+      std::string json;
+      space.Walk(ChooseAtRandom(random_), &json);
+      const size_t digit = json.find_first_of("0123456789", random_() % (json.size() - 2));
+      json.replace(digit, 1, std::to_string(static_cast<int>(random_() % 10) - 1));
+      Schedule schedule;
+      try {
+        ApplySchedule(program, target, schedule = ScheduleFromJson(json));
+      } catch (const Error&) {
+        ++refused;
+        continue;
+      }
+      ++accepted;
+      Verify(checker, program, target, schedule);
+    }
+  }
+  EXPECT_GT(accepted, 10);
+  EXPECT_GT(refused, 10);
+}
+
+}  // namespace
+}  // namespace hone

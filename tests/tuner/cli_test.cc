@@ -1,0 +1,173 @@
+// The hone program, as a user runs it.
+#include <sys/resource.h>
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "results/npy.h"
+#include "results/sqlite.h"
+#include "search_spaces/workload.h"
+#include "tests/fixtures/expect.h"
+#include "tests/fixtures/scratch.h"
+#include "tuner/measure/clock.h"
+
+namespace hone {
+namespace {
+
+using Json = nlohmann::json;
+
+class Cli : public testing::Test {
+ protected:
+  Json Succeed(const std::string& arguments) {
+    const Exit exit = RunHone(folder_, arguments + " --json");
+    EXPECT_EQ(exit.code, 0) << arguments << exit.err;
+    return Json::parse(exit.out);
+  }
+
+  int64_t Query(const std::string& statement) {
+    return sql::Connection(folder_ / "hone.db", sql::Access::kRead, 1000).Integer(statement);
+  }
+
+  Scratch folder_;
+};
+
+TEST_F(Cli, A11_TheMainJobRunsTheVeryCodeThatWasTimed) {
+  const std::string workload = "linear M=20 N=33 K=17";
+  const Json tuned = Succeed("tune " + workload + " --trials 24")["results"][0];
+  EXPECT_EQ(tuned["trials"], 24);
+  EXPECT_EQ(tuned["failed"], 0);
+  EXPECT_GT(tuned["best_ns"], 0);
+  EXPECT_GT(tuned["share_of_peak"], 0);
+  EXPECT_EQ(Query("SELECT count(DISTINCT object_hash) FROM trials"), 24);
+  EXPECT_EQ(Succeed("lookup linear K=17 N=33 M=20")["schedule"], tuned["schedule"]);
+  EXPECT_EQ(Succeed("lookup linear K=17 N=33 M=21")["match"], "default");
+
+  const Program program = ParseWorkload(workload).program;
+  const std::vector<float> twos(1000, 2);
+  for (const int id : {0, 1, 2})
+    WriteNpy(folder_ / (program.tensors[id].name + ".npy"), program.tensors[id],
+             reinterpret_cast<const char*>(twos.data()));
+  const Json ran = Succeed("run " + workload + " --in x=x.npy w=w.npy --in bias=bias.npy --out y=y.npy");
+  EXPECT_EQ(ran["match"], "exact");
+  EXPECT_EQ(ran["object_hash"], Succeed("db list")["entries"][0]["object_hash"]);
+  std::vector<float> y(program.tensors[3].Elements());
+  ReadNpy(folder_ / "y.npy", program.tensors[3], reinterpret_cast<char*>(y.data()));
+  EXPECT_THAT(y, testing::Each(70));
+}
+
+TEST_F(Cli, ASecondTuneTriesNewCandidatesAndAFinishedJobDoesNothing) {
+  const std::string command = "tune matmul M=24 N=40 K=8 --trials 6";
+  Succeed(command);
+  EXPECT_EQ(Succeed(command + " --job nightly")["results"][0]["trials"], 6);
+  const Json again = Succeed(command + " --job nightly")["results"][0];
+  EXPECT_EQ(again["trials"], 0);
+  EXPECT_EQ(again["status"], "kept");
+  EXPECT_EQ(Query("SELECT count(DISTINCT object_hash) FROM trials"), 12);
+  EXPECT_EQ(Query("SELECT count(*) FROM champions"), 2);
+
+  sql::Connection(folder_ / "hone.db", sql::Access::kWrite, 0)
+      .Script("INSERT INTO jobs VALUES ('spent', 3600, 0)");
+  EXPECT_EQ(Succeed(command + " --job spent --budget 1h")["results"][0]["trials"], 0);
+}
+
+TEST_F(Cli, WithNoDatabaseReadingCommandsUseDefaultsAndSaySo) {
+  EXPECT_THAT(RunHone(folder_, "lookup softmax M=4 N=40").err, HasSubstr("the default schedule is used"));
+  EXPECT_THAT(RunHone(folder_, "show 'softmax M=40 N=40'").out, HasSubstr("for m."));
+  EXPECT_THAT(RunHone(folder_, "show softmax M=4 N=40 --as llvm").out, HasSubstr("define void @hone_entry"));
+  EXPECT_THAT(RunHone(folder_, "show softmax M=4 N=40 --as asm").out, HasSubstr("hone_entry:"));
+  EXPECT_EQ(Succeed("space transpose M=4 N=4")["exact"], true);
+  EXPECT_THAT(RunHone(folder_, "tune --help").out, HasSubstr("--budget"));
+  EXPECT_TRUE(folder_.Names().empty());
+}
+
+TEST_F(Cli, BadInputGetsOneMessageExitTwoAndWritesNothing) {
+  folder_.Write("bad.hone", "kernel k(x: f32[N]) -> (y: f32[N]) {\n  y[i] = x[i + 1]\n}");
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"tune bad.hone N=4", "bad.hone:2:12: this subscript can leave 'x'"},
+      {"tune matmul M=4 N=4", "needs a value for K"},
+      {"tune matmul M=4 N=4 K=4 --budget soon", "--budget soon: expected a positive time"},
+      {"tune matmul M=4 N=4 K=4 --trials 0", "--trials 0: expected a whole number"},
+      {"tune matmul M=4 N=4 K=4 --strategy luck", "luck"},
+      {"tune matmul M=4 N=4 K=4 --target tpu", "unknown target 'tpu'"},
+      {"tune matmul M=4 N=4 K=4 --db no/such/folder.db", "No such file or directory"},
+      {"tune missing.suite", "cannot read missing.suite"},
+      {"run transpose M=2 N=2 --out y=y.npy", "add --in x=x.npy"},
+      {"run transpose M=2 N=2 --in x=bad.hone --out y=y.npy", "bad.hone is not a .npy file"},
+      {"run transpose M=2 N=2 --in z=z.npy", "the kernel's inputs are x"},
+      {"show transpose M=2 N=2 --as ptx", "PTX is code for a GPU"},
+      {"db list", "hone.db does not exist"},
+      {"polish", "polish"},
+  };
+  for (const auto& [arguments, message] : cases) {
+    const Exit exit = RunHone(folder_, arguments);
+    EXPECT_EQ(exit.code, 2) << arguments;
+    EXPECT_THAT(exit.err, HasSubstr(message));
+    EXPECT_EQ(exit.out, "");
+  }
+  EXPECT_THAT(folder_.Names(), testing::ElementsAre("bad.hone"));
+}
+
+TEST_F(Cli, AWorkloadThatCannotBeTunedFailsAfterTheRestFinish) {
+  folder_.Write("a.suite", "transpose M=500000 N=500000\ntranspose M=8 N=8");
+  const Exit exit = RunHone(folder_, "tune a.suite --trials 2 --json");
+  EXPECT_EQ(exit.code, 2);
+  EXPECT_THAT(exit.err, HasSubstr("GiB of memory"));
+  const Json results = Json::parse(exit.out)["results"];
+  EXPECT_EQ(results[0]["status"], "failed");
+  EXPECT_GT(results[1]["best_ns"], 0);
+}
+
+TEST_F(Cli, A10_TheCommandThatRepeatsAFailureRepeatsIt) {
+  const Exit first = RunHone(folder_, R"(tune transpose M=4 N=4 --schedule '{"version":1,"stages":[]}')");
+  EXPECT_EQ(first.code, 2);
+  const std::string marker = "Repeat it with: hone ";
+  const Exit second = RunHone(folder_, first.err.substr(first.err.find(marker) + marker.size()));
+  EXPECT_THAT(second.err, HasSubstr("rejected: the schedule is not legal"));
+}
+
+// Too little for 20 workloads, with 3 s to spare.
+TEST_F(Cli, B7_TheBudgetIsKeptAndUnreachedWorkloadsGoFirstNextTime) {
+  folder_.Write("a.suite", "matmul M=50,51,52,53,54 N=60,61,62,63 K=70");
+  const auto reached = [&] {
+    const double start = Now();
+    const Exit exit = RunHone(folder_, "tune a.suite --budget 3s --json");
+    EXPECT_LT(Now() - start, 6);
+    EXPECT_EQ(exit.code, 3);
+    std::set<std::string> workloads;
+    const Json results = Json::parse(exit.out)["results"];
+    EXPECT_EQ(results.size(), 20);
+    for (const Json& result : results) {
+      if (result["status"] == "not_reached") continue;
+      EXPECT_GT(result["best_ns"], 0);
+      workloads.insert(result["workload"].get<std::string>());
+    }
+    return workloads;
+  };
+  const std::set<std::string> first = reached();
+  EXPECT_FALSE(first.empty());
+  for (const std::string& workload : reached()) EXPECT_FALSE(first.contains(workload)) << workload;
+}
+
+TEST_F(Cli, B8_AFullDiskGivesExitTwoAndAValidDatabase) {
+  Succeed("tune matmul M=24 N=40 K=8 --trials 4");
+  const rlim_t room = std::filesystem::file_size(folder_ / "hone.db") + 8192;
+  const auto fill_disk = [&] {
+    const rlimit limit{room, room};
+    setrlimit(RLIMIT_FSIZE, &limit);
+  };
+  const Exit exit =
+      Child(HoneCommand("tune matmul M=24 N=40 K=64 --trials 500"), folder_.path(), fill_disk).Wait();
+  EXPECT_EQ(exit.code, 2);
+  EXPECT_THAT(exit.err, HasSubstr("database hone.db: disk I/O error"));
+  EXPECT_EQ(Query("SELECT count(*) FROM pragma_integrity_check WHERE integrity_check = 'ok'"), 1);
+  EXPECT_EQ(Succeed("lookup matmul M=24 N=40 K=8")["match"], "exact");
+}
+
+TEST_F(Cli, B3_ColdTuningIsItsOwnEntry) {
+  Succeed("tune transpose M=32 N=32 --trials 3 --target cpu,cache=cold");
+  EXPECT_THAT(Succeed("db list")["entries"][0]["target"].get<std::string>(), HasSubstr("cache=cold"));
+  EXPECT_NE(Succeed("lookup transpose M=32 N=32")["match"], "exact");
+}
+
+}  // namespace
+}  // namespace hone

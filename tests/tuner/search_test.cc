@@ -1,0 +1,162 @@
+// The search and its statistics, on scripted times.
+#include <numeric>
+#include <set>
+
+#include "tests/fixtures/expect.h"
+#include "tests/fixtures/scratch.h"
+#include "tests/fixtures/spaces.h"
+#include "tuner/measure/stopwatch.h"
+#include "tuner/search/strategy.h"
+
+namespace hone {
+namespace {
+
+class Search : public testing::Test {
+ protected:
+  // Each call tunes another workload, so it starts with no trials.
+  TuneResult Tune(Space& space, const ScriptedBench::Timer& timer, const SearchOptions& options) {
+    ScriptedBench bench(timer);
+    return TuneOn(bench, space, database_, ParseWorkload(fmt::format("transpose M=1 N={}", ++workloads_)),
+                  options);
+  }
+
+  // 200 variants of 1,000 ns, but for one of `special_ns`, with 5% noise.
+  TuneResult TuneNoisy(uint64_t seed, const std::string& special, double special_ns) {
+    std::mt19937_64 random(seed);
+    std::normal_distribution<double> noise(1, 0.05);
+    ListSpace space(Numbered("v", 200));
+    const auto timer = [&](const std::string& schedule) {
+      return (schedule == special ? special_ns : 1000) * noise(random);
+    };
+    return Tune(space, timer, {.strategy = "random", .seed = seed, .compile_threads = 50});
+  }
+
+  Scratch folder_;
+  Database database_{folder_ / "a.db", sql::Access::kWrite};
+  int workloads_ = 0;
+};
+
+TEST_F(Search, B1_LuckDoesNotMakeAWinner) {
+  int changes = 0;
+  double mean_ns = 0;
+  for (int seed = 0; seed < 100; ++seed) {
+    const TuneResult result = TuneNoisy(seed, "", 0);
+    changes += result.schedule != "v0" ? 1 : 0;
+    mean_ns += result.best_ns / 100;
+  }
+  EXPECT_LE(changes, 5);
+  EXPECT_NEAR(mean_ns, 1000, 10);
+}
+
+TEST_F(Search, B1_ATrueGainOfTenPercentWins) {
+  int wins = 0;
+  for (int seed = 0; seed < 100; ++seed) {
+    const std::string special = "v" + std::to_string(1 + seed * 2);
+    wins += TuneNoisy(seed, special, 900).schedule == special ? 1 : 0;
+  }
+  EXPECT_GE(wins, 95);
+}
+
+TEST_F(Search, B2_DriftDoesNotHideAThreePercentGain) {
+  for (const double drift : {0.1, -0.1}) {
+    for (const char* special : {"v1", "v199"}) {
+      ListSpace space(Numbered("v", 200));
+      std::mt19937_64 random(1);
+      std::normal_distribution<double> noise(1, 0.005);
+      double samples = 0;
+      double samples_in_a_run = INFINITY;
+      const auto timer = [&](const std::string& schedule) {
+        return (schedule == special ? 970 : 1000) * (1 + drift * ++samples / samples_in_a_run) *
+               noise(random);
+      };
+      Tune(space, timer, {.strategy = "exhaustive"});
+      samples_in_a_run = std::exchange(samples, 0);
+      EXPECT_EQ(Tune(space, timer, {.strategy = "exhaustive"}).schedule, special) << drift;
+    }
+  }
+}
+
+TEST_F(Search, LosersGetOneSampleAndContendersMore) {
+  ListSpace space({"first", "close", "slow"});
+  const std::map<std::string, double> times = {{"first", 1000}, {"close", 1010}, {"slow", 3000}};
+  Tune(space, [&](const std::string& schedule) { return times.at(schedule); }, {.strategy = "exhaustive"});
+  const std::vector<Trial> trials = database_.Trials(TestContext(ParseWorkload("transpose M=1 N=1")));
+  EXPECT_GE(trials.at(1).measurement.samples, 6);
+  EXPECT_EQ(trials.at(2).measurement.samples, 1);
+}
+
+TEST_F(Search, C9_ATimerThatGivesNanOrZeroCrownsNobodyWithIt) {
+  const std::map<std::string, double> times = {{"nan", NAN}, {"zero", 0}, {"real", 1000}};
+  ListSpace space({"nan", "zero", "real"});
+  const TuneResult result = Tune(space, [&](const std::string& schedule) { return times.at(schedule); },
+                                 {.strategy = "exhaustive"});
+  EXPECT_EQ(result.schedule, "real");
+  EXPECT_EQ(result.best_ns, 1000);
+  EXPECT_EQ(result.failed, 2);
+}
+
+TEST_F(Search, TheGuidedStrategyBeatsRandomSearch) {
+  const auto bowl = [](const std::string& digits) {
+    return std::accumulate(digits.begin(), digits.end(), 100.0,
+                           [](double sum, char digit) { return sum + 5 * (digit - '6') * (digit - '6'); });
+  };
+  double guided = 0;
+  double random = 0;
+  for (uint64_t seed = 0; seed < 5; ++seed) {
+    DigitSpace space(6);
+    guided += Tune(space, bowl, {.strategy = "guided", .seed = seed, .max_trials = 200, .compile_threads = 1})
+                  .best_ns -
+              100;
+    random += Tune(space, bowl, {.strategy = "random", .seed = seed, .max_trials = 200, .compile_threads = 1})
+                  .best_ns -
+              100;
+  }
+  EXPECT_LT(guided, random / 2);
+}
+
+TEST(Strategy, EachProposesEveryValidPointOnceAndThenNone) {
+  for (const std::string& name : StrategyNames()) {
+    DigitSpace space(2, [](const std::string& digits) { return digits[0] != digits[1]; });
+    const std::unique_ptr<Strategy> strategy = MakeStrategy(name, space, 1);
+    std::multiset<std::string> proposed;
+    for (std::vector<Candidate> batch; !(batch = strategy->Propose(7)).empty();) {
+      for (const Candidate& candidate : batch) {
+        proposed.insert(candidate.schedule);
+        strategy->Observe(candidate.point, candidate.schedule[0] == '3'
+                                               ? std::nullopt
+                                               : std::optional(1.0 + candidate.schedule[1]));
+      }
+    }
+    EXPECT_EQ(proposed.size(), 90) << name;
+    EXPECT_EQ(std::set(proposed.begin(), proposed.end()).size(), 90) << name;
+  }
+}
+
+// Counting walks bounds time and memory alike: a walk takes microseconds, and keeps nothing.
+TEST(Strategy, B6_AHugeSpaceIsSampledLazilyAndAnEmptyOneNamesTheConstraint) {
+  for (const std::string& name : StrategyNames()) {
+    DigitSpace huge(12);
+    EXPECT_EQ(MakeStrategy(name, huge, 0)->Propose(4).size(), 4);
+    EXPECT_LT(huge.walks(), 1000) << name;
+    DigitSpace empty(12, [](const std::string&) { return false; });
+    EXPECT_THAT(ErrorOf([&] { MakeStrategy(name, empty, 0)->Propose(4); }),
+                HasSubstr("most often is: the digits are allowed"));
+    EXPECT_LT(empty.walks(), 250'000) << name;
+  }
+  DigitSpace huge(12);
+  EXPECT_NEAR(CountPoints(huge).points, 1e12, 1e6);
+}
+
+TEST(Stopwatch, B3_TheFlushIsOutsideTheSample) {
+  double flushed_at = 0;
+  const auto flush = [&] {
+    usleep(20'000);
+    flushed_at = Now();
+  };
+  const double sample_ns =
+      Stopwatch::ColdNs([&](int64_t times) { EXPECT_TRUE(times == 1 && flushed_at > 0); }, flush);
+  EXPECT_LE(sample_ns, (Now() - flushed_at) * 1e9);
+}
+
+}  // namespace
+}  // namespace hone
