@@ -14,7 +14,8 @@ constexpr double kElementaryRoundings = 8;  // 4 ulp
 Bounded Between(double low, double high) {
   if (low == high || (std::isnan(low) && std::isnan(high))) return {low, 0};
   if (!std::isfinite(low) || !std::isfinite(high)) return kAnything;
-  return {low / 2 + high / 2, std::abs(high / 2 - low / 2)};
+  const double middle = low / 2 + high / 2;
+  return {middle, std::max(std::abs(high - middle), std::abs(middle - low))};
 }
 
 // The image of `a` under a function that never falls, or never rises.

@@ -1,6 +1,7 @@
 // Random legal schedules against the interpreter. HONE_TEST_SEED and HONE_TEST_ROUNDS run other and more.
 #include <gtest/gtest.h>
 
+#include <csignal>
 #include <cstdlib>
 
 #include "search_spaces/cpu/cpu_space.h"
@@ -16,8 +17,22 @@ int64_t Setting(const char* name, int64_t by_default) {
   return ParseInteger(text != nullptr ? text : "").value_or(by_default);
 }
 
+// A stray access ends the process, so the case at hand is printed from the signal handler.
+std::string current_kernel;
+std::string current_schedule;
+
+void PrintCurrentCase(int signal) {
+  for (const std::string* text : {&current_kernel, &current_schedule})
+    std::ignore = write(STDERR_FILENO, text->data(), text->size());
+  std::signal(signal, SIG_DFL);
+}
+
 class Property : public testing::Test {
  protected:
+  void SetUp() override {
+    for (const int signal : {SIGSEGV, SIGABRT}) std::signal(signal, PrintCurrentCase);
+  }
+
   Target RandomTarget() {
     const std::vector<std::string> sets = RunnableInstructionSets();
     const std::string& isa = sets[random_() % 2 == 0 ? 0 : random_() % sets.size()];
@@ -26,7 +41,8 @@ class Property : public testing::Test {
 
   static void Verify(Checker& checker, const Program& program, const Target& target,
                      const Schedule& schedule) {
-    SCOPED_TRACE(ToString(target) + " " + ToJson(schedule));
+    SCOPED_TRACE(current_schedule =
+                     fmt::format(" --target {} --schedule '{}'\n", ToString(target), ToJson(schedule)));
     KernelCompiler& compiler = KernelCompiler::Shared();
     const LoadedKernel kernel = compiler.Load(compiler.Compile(program, target, schedule));
     for (const SampleKind kind : {SampleKind::kRandom, SampleKind::kSmallIntegers, SampleKind::kNonFinite}) {
@@ -68,7 +84,7 @@ TEST_F(Property, BuiltinsOnAwkwardShapes) {
           "attention B=3 L=? S=? D=8 causal=1", "stencil2d H=1? W=1?", "pairwise_distance M=? N=? K=?"}) {
       std::string text = AwkwardShape(pattern);
       if (!pattern.starts_with("linear_i8")) text += types[random_() % types.size()];
-      SCOPED_TRACE(text);
+      SCOPED_TRACE(current_kernel = text);
       const Program program = ParseWorkload(text).program;
       Checker checker(program, random_());
       VerifyRandomSchedules(checker, program, 5);
@@ -80,7 +96,7 @@ TEST_F(Property, RandomKernels) {
   int64_t checkable = 0;
   for (int64_t round = 0; round < 100 * rounds_ && !HasFailure(); ++round) {
     const std::string source = RandomKernel(random_);
-    SCOPED_TRACE(source);
+    SCOPED_TRACE(current_kernel = source);
     const Program program = FromSource(source).program;
     if (CheckableShare(program, DrawSample(program, SampleKind::kRandom, round)) < 0.5) continue;
     ++checkable;
@@ -97,6 +113,7 @@ TEST_F(Property, CorruptedSchedulesAreRefusedOrRight) {
   for (const char* text : {"linear M=21 N=50 K=37", "attention B=2 L=13 S=18 D=9",
                            "conv2d N=1 H=6 W=9 C=4 K=20 R=3 S=3 padding=1"}) {
     const Program program = ParseWorkload(text).program;
+    SCOPED_TRACE(current_kernel = text);
     const Target target = SmallCacheTarget("cpu,threads=2");
     CpuSpace space(program, target);
     Checker checker(program, 0);

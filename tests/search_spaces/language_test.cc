@@ -66,7 +66,7 @@ TEST(Diagnostics, StateTheLimits) {
   EXPECT_THAT(Diagnose("y[i] = " + std::string(100'000, '-')), HasSubstr("limit of 64"));
   EXPECT_THAT(Diagnose("y[i] = " + Join(std::vector<std::string>(5'000, "1"), " + ")),
               HasSubstr("limit of 512"));
-  EXPECT_THAT(Diagnose("y[i] = x[i" + Join(std::vector<std::string>(40, " % 97 * 3"), "") + "]"),
+  EXPECT_THAT(Diagnose("y[i] = x[i" + Join(std::vector<std::string>(20, " % 97 % 89"), "") + "]"),
               HasSubstr("at most 256 terms"));
   EXPECT_THAT(Diagnose("y[i] = sum[a < 2000000000, b < 2000000000](1)"), HasSubstr("2^50 steps"));
   EXPECT_THAT(ErrorOf([] { FromSource("kernel k(x: f32[1,1,1,1,1,1,1,1,1]) -> (y: f32) { y = 0 }"); }),

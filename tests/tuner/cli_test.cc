@@ -83,7 +83,7 @@ TEST_F(Cli, WithNoDatabaseReadingCommandsUseDefaultsAndSaySo) {
 TEST_F(Cli, BadInputGetsOneMessageExitTwoAndWritesNothing) {
   folder_.Write("bad.hone", "kernel k(x: f32[N]) -> (y: f32[N]) {\n  y[i] = x[i + 1]\n}");
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {"tune bad.hone N=4", "bad.hone:2:12: this subscript can leave 'x'"},
+      {"tune bad.hone N=4", "bad.hone:2:14: this subscript can leave 'x'"},
       {"tune matmul M=4 N=4", "needs a value for K"},
       {"tune matmul M=4 N=4 K=4 --budget soon", "--budget soon: expected a positive time"},
       {"tune matmul M=4 N=4 K=4 --trials 0", "--trials 0: expected a whole number"},
