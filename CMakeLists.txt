@@ -64,7 +64,7 @@ hone_layer(hone_codegen SOURCES codegen/*.cc codegen/*/*.cc USES hone_search_spa
 hone_layer(hone_jit SOURCES jit/*.cc USES llvm_compiler)
 hone_layer(hone_results SOURCES results/*.cc USES hone_search_spaces SQLite::SQLite3)
 hone_layer(hone_core SOURCES runtime/core/*.cc USES Threads::Threads)
-hone_layer(hone_runtime SOURCES runtime/*.cc USES hone_codegen hone_jit hone_results hone_core)
+hone_layer(hone_runtime SOURCES runtime/*.cc runtime/emulator/*.cc runtime/gpu/*.cc USES hone_codegen hone_jit hone_results hone_core)
 hone_generate(hone_runtime build_identity.cc cmake/hash_sources.cmake
   INPUTS search_spaces/*.cc search_spaces/*.h codegen/*.cc codegen/*.h jit/*.cc jit/*.h runtime/kernel_compiler.cc
   DEFINE "PREFIX=hone ${PROJECT_VERSION} llvm ${HONE_LLVM_VERSION}")

@@ -10,7 +10,7 @@
 #include "runtime/core/parallel_for.h"
 #include "runtime/hardware.h"
 #include "runtime/kernel_compiler.h"
-#include "search_spaces/cpu/cpu_space.h"
+#include "search_spaces/schedule_space.h"
 #include "search_spaces/workload.h"
 
 namespace hone {
@@ -47,10 +47,10 @@ void CompileInParallel(benchmark::State& state) {
   constexpr int kSchedules = 24;
   const Workload workload = ParseWorkload("matmul M=128 N=128 K=128");
   const Target target = HostTarget("cpu");
-  CpuSpace space(workload.program, target);
+  const auto space = MakeSpace(workload.program, target);
   std::mt19937_64 random(kSchedules);
   std::vector<Schedule> schedules(kSchedules);
-  for (Schedule& schedule : schedules) space.Build(ChooseAtRandom(random), schedule);
+  for (Schedule& schedule : schedules) space->Build(ChooseAtRandom(random), schedule);
   const auto on = [&](int threads) {
     return [&, threads] {
       KernelCompiler& compiler = KernelCompiler::Shared();

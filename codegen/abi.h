@@ -16,6 +16,16 @@ inline constexpr const char* kPrepareName = "hone_prepare";
 // void hone_parallel_for(void (*task)(void* closure, int64_t index), void* closure, int64_t count)
 inline constexpr const char* kParallelForName = "hone_parallel_for";
 
+// For a GPU the entry launches kernels through hone_gpu_launch, handing on `launcher`. Its scalar inputs
+// are in host memory, and the rest in the device's, aligned to 16 bytes. hone_prepare fills host memory.
+using GpuEntryFunction = void(void* const* arguments, const void* constants, void* workspace, void* launcher);
+
+// void hone_gpu_launch(void* launcher, int32_t kernel, int32_t blocks, int32_t threads, void** parameters)
+inline constexpr const char* kGpuLaunchName = "hone_gpu_launch";
+
+// Kernel i of a device module has this name, followed by i.
+inline constexpr const char* kGpuKernelPrefix = "hone_kernel_";
+
 // Buffers within the constants and the workspace start at multiples of this.
 inline constexpr int64_t kBufferAlignment = 64;
 

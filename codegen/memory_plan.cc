@@ -18,14 +18,21 @@ ir::Buffer Argument(const Tensor& tensor, const std::vector<int>& arguments, int
 }  // namespace
 
 MemoryPlan::MemoryPlan(const Program& program, const StageGraph& graph, ir::Builder& entry,
-                       ir::Builder& prepare)
-    : program_(program), graph_(graph), entry_(entry), prepare_(prepare) {}
+                       ir::Builder& prepare, bool scalars_by_value)
+    : program_(program),
+      graph_(graph),
+      entry_(entry),
+      prepare_(prepare),
+      scalars_by_value_(scalars_by_value) {}
 
 int MemoryPlan::Whole(int tensor) {
   if (const auto known = whole_.find(tensor); known != whole_.end()) return known->second;
   const Tensor& about = graph_.tensors[tensor];
   if (about.role == Role::kInput || about.role == Role::kOutput) {
-    return whole_[tensor] = entry_.AddBuffer(Argument(about, program_.Arguments(), tensor));
+    ir::Buffer buffer = Argument(about, program_.Arguments(), tensor);
+    if (scalars_by_value_ && about.role == Role::kInput && about.shape.empty())
+      buffer.place = ir::Place::kScalar;
+    return whole_[tensor] = entry_.AddBuffer(std::move(buffer));
   }
   const bool constant = about.role == Role::kConstant;
   const int buffer = Allocate(about.name, about.type, about.Elements(),

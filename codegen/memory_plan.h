@@ -13,7 +13,8 @@ namespace hone {
 class MemoryPlan {
  public:
   // `entry` builds hone_entry, and `prepare` hone_prepare.
-  MemoryPlan(const Program& program, const StageGraph& graph, ir::Builder& entry, ir::Builder& prepare);
+  MemoryPlan(const Program& program, const StageGraph& graph, ir::Builder& entry, ir::Builder& prepare,
+             bool scalars_by_value = false);
 
   // The entry's buffer for the whole of a tensor, row-major. A const input is copied by `prepare`.
   int Whole(int tensor);
@@ -35,6 +36,7 @@ class MemoryPlan {
   const StageGraph& graph_;
   ir::Builder& entry_;
   ir::Builder& prepare_;
+  bool scalars_by_value_;
   std::map<int, int> whole_;
   std::map<ir::Place, int64_t> used_bytes_;
   int64_t tasks_ = 1;

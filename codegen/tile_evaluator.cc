@@ -27,15 +27,24 @@ std::vector<Position> Positions(const Tile& tile, std::span<const int> axes) {
   std::vector<Position> positions = {Position(tile.sides.size())};
   for (const int axis : axes) {
     std::vector<Position> finer;
+    const int64_t step = std::max<int64_t>(tile.sides[axis].step, axis == tile.vector_axis ? tile.lanes : 1);
     for (Position& position : positions) {
-      for (; position[axis] < tile.sides[axis].count;
-           position[axis] += axis == tile.vector_axis ? tile.lanes : 1) {
+      for (; position[axis] < tile.sides[axis].count; position[axis] += step) {
         finer.push_back(position);
       }
     }
     positions = std::move(finer);
   }
   return positions;
+}
+
+void EmitEpilogue(ir::Builder& builder, const Stage& stage, const Views& views, const View& output,
+                  const Tile& tile, const std::vector<Position>& positions, const Totals& totals) {
+  TileEvaluator evaluator(builder, views, tile, [&](int reduction, const Position& position) {
+    return totals[reduction][std::ranges::find(positions, position) - positions.begin()];
+  });
+  for (const Position& position : positions)
+    evaluator.Write(output, position, evaluator.Value(stage.value, position));
 }
 
 TileEvaluator::TileEvaluator(ir::Builder& builder, const Views& views, Tile tile, Accumulators accumulators)
@@ -76,6 +85,17 @@ Register TileEvaluator::Value(const Expr& node, const Position& position) {
   return values_[{node.get(), place}] = Compute(*node, position);
 }
 
+void TileEvaluator::Accumulate(const Reduction& reduction, const Position& position, Register total,
+                               Register mask) {
+  const Node& term = *reduction.term;
+  const bool fuses = reduction.combiner == Op::kAdd && term.op == Op::kMultiply && IsFloat(term.type);
+  const Register updated =
+      fuses ? builder_.Apply(Op::kMultiplyAdd,
+                             {Value(term.operands[0], position), Value(term.operands[1], position), total})
+            : builder_.Apply(reduction.combiner, {Value(reduction.term, position), total});
+  builder_.Assign(total, mask == kNone ? updated : builder_.Apply(Op::kSelect, {mask, updated, total}));
+}
+
 Register TileEvaluator::Compute(const Node& node, const Position& position) {
   switch (node.op) {
     case Op::kConstant:
@@ -108,17 +128,51 @@ Register TileEvaluator::Read(const View& view, const Position& position, std::sp
                           type);
 }
 
-Register TileEvaluator::ReadRaw(const View& view, const Position& position, std::span<const Index> guards) {
-  const std::vector<Index> coordinates = Coordinates(position);
+std::vector<Index> TileEvaluator::Limits(uint64_t axes) const {
+  std::vector<Index> conditions;
+  for (int axis = 0; axis < Count(tile_.limits); ++axis) {
+    if ((axes >> axis & 1) != 0) conditions.push_back(Index(tile_.limits[axis] - 1) - Index::Variable(axis));
+  }
+  return conditions;
+}
+
+std::optional<Register> TileEvaluator::Mask(std::span<const Index> conditions, const Position& position) {
+  const std::vector<Index> coordinates = conditions.empty() ? std::vector<Index>() : Coordinates(position);
   Register mask = kNone;
-  for (const Index& guard : guards) {
-    const Index condition = guard.Substitute(coordinates);
+  for (const Index& guard : conditions) {
+    const Index condition = builder_.Uniform(guard.Substitute(coordinates), tile_.lanes);
     const std::optional<bool> holds = builder_.Decide(condition);
-    if (holds == false) return builder_.Constant({ComputeType(builder_.buffer(view.buffer).type), 1}, 0);
+    if (holds == false) return std::nullopt;
     if (!holds) mask = builder_.Both(mask, builder_.FromIndex({ScalarType::kBool, tile_.lanes}, condition));
   }
-  ir::Address address = view.At(coordinates);
-  address.offset = builder_.PullOutLane(address.offset);
+  return mask;
+}
+
+Register TileEvaluator::WithinLimits(uint64_t axes, const Position& position) {
+  const std::optional<Register> mask = Mask(Limits(axes), position);
+  return mask ? *mask : builder_.Constant({ScalarType::kBool, 1}, 0);
+}
+
+ir::Address TileEvaluator::Locate(const View& view, const Position& position) {
+  const ir::Address address = view.At(Coordinates(position));
+  return {address.buffer, builder_.PullOutLane(address.offset)};
+}
+
+std::optional<Register> TileEvaluator::Readable(const View& view, const Position& position,
+                                                std::span<const Index> guards) {
+  if (view.padded) return kNone;
+  uint64_t axes = view.offset.VariableMask();
+  for (const Index& guard : guards) axes |= guard.VariableMask();
+  std::vector<Index> conditions = Limits(axes);
+  conditions.insert(conditions.end(), guards.begin(), guards.end());
+  return Mask(conditions, position);
+}
+
+Register TileEvaluator::ReadRaw(const View& view, const Position& position, std::span<const Index> guards) {
+  const std::optional<Register> readable = Readable(view, position, guards);
+  if (!readable) return builder_.Constant({builder_.buffer(view.buffer).type, 1}, 0);
+  const Register mask = *readable;
+  const ir::Address address = Locate(view, position);
   const bool varies = address.offset.Uses(kLane) || (mask != kNone && builder_.TypeOf(mask).lanes > 1);
   const int lanes = varies ? tile_.lanes : 1;
   const int64_t stride = address.offset.UsesInQuotient(kLane) ? 0 : address.offset.Coefficient(kLane);
@@ -127,7 +181,7 @@ Register TileEvaluator::ReadRaw(const View& view, const Position& position, std:
     return builder_.Load(address, lanes, builder_.Both(mask, builder_.FirstLanes(active, lanes)));
 
   if (const auto known = loads_.find({address, active}); known != loads_.end()) return known->second;
-  if (stride != 0 && stride != 1) {
+  if (stride != 0 && stride != 1 && tile_.limits.empty()) {
     for (int axis = 0; axis < Count(position); ++axis) {
       const bool adjacent = view.offset.Coefficient(axis) == 1 && !view.offset.UsesInQuotient(axis);
       if (adjacent && guards.empty() && tile_.sides[axis].count > kMaxShuffledStride - 1)
@@ -166,8 +220,7 @@ Register TileEvaluator::ReadTransposed(const View& view, const Position& positio
   corner[row_axis] -= position[row_axis] % lanes;
   const int width =
       static_cast<int>(std::min<int64_t>(lanes, tile_.sides[row_axis].count - corner[row_axis]));
-  ir::Address address = view.At(Coordinates(corner));
-  address.offset = builder_.PullOutLane(address.offset);
+  const ir::Address address = Locate(view, corner);
   std::vector<Register> rows;
   rows.reserve(lanes);
   for (int lane = 0; lane < lanes; ++lane) {
@@ -181,13 +234,14 @@ Register TileEvaluator::ReadTransposed(const View& view, const Position& positio
 }
 
 void TileEvaluator::Write(const View& view, const Position& position, Register value) {
-  ir::Address address = view.At(Coordinates(position));
-  address.offset = builder_.PullOutLane(address.offset);
+  const std::optional<Register> inside = Readable(view, position, {});
+  if (!inside) return;
+  const ir::Address address = Locate(view, position);
   const bool whole =
       view.padded && address.offset.Coefficient(kLane) == 1 && !address.offset.UsesInQuotient(kLane);
   const Register stored =
       builder_.Broadcast(builder_.Convert(value, builder_.buffer(view.buffer).type), tile_.lanes);
-  if (whole || tile_.lanes == 1) return builder_.Store(address, stored);
+  if (whole || ActiveCount(position) == tile_.lanes) return builder_.Store(address, stored, *inside);
   // LLVM 22 turns a narrowing store of one masked lane into a store of the wide element, past the end.
   if (ActiveCount(position) == 1) return builder_.Store(address, builder_.Shuffle(stored, stored, {0}));
   builder_.Store(address, stored, ActiveLanes(position));

@@ -13,7 +13,7 @@ struct View {
   int buffer = 0;
   Index offset;         // over the stage's axes
   Index base;           // over loop counters
-  bool padded = false;  // whole vectors may be accessed at the end of the vector axis
+  bool padded = false;  // it has room, and zeros, past the ends of the tile and wherever a guard fails
 
   ir::Address At(std::span<const Index> coordinates) const {
     return {buffer, offset.Substitute(coordinates) + base};

@@ -22,7 +22,7 @@ constexpr std::string_view kChampionColumns =
 // The table's own checks do not bind a file that something else wrote.
 constexpr std::string_view kValidTime = "c.time_ns > 0 AND c.time_ns < 1e300";
 
-const std::string& Usable(const std::string& path, Access access) {
+std::string Usable(const std::string& path, Access access) {
   std::error_code error;
   const std::filesystem::file_status status = std::filesystem::status(path, error);
   if (access == Access::kRead && status.type() == std::filesystem::file_type::not_found) {

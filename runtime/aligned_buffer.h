@@ -10,8 +10,12 @@ namespace hone {
 class AlignedBuffer {
  public:
   AlignedBuffer() = default;
+  // Huge pages are physically contiguous, so a buffer spreads evenly over the L2 cache, but they take
+  // memory whether or not it is touched.
+  enum class Pages : uint8_t { kSmall, kHugeIfLarge, kHuge };
+
   // Throws Error if the memory cannot be had.
-  explicit AlignedBuffer(int64_t bytes);
+  explicit AlignedBuffer(int64_t bytes, Pages pages = Pages::kHugeIfLarge);
 
   char* data() const { return data_.get(); }
   int64_t size() const { return size_; }

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "jit/machine.h"
+#include "runtime/gpu/cuda_gpu.h"
 #include "search_spaces/arithmetic.h"
 #include "search_spaces/text.h"
 
@@ -128,6 +129,10 @@ const Hardware& HostHardware() {
   return hardware;
 }
 
-Target HostTarget(std::string_view text) { return ResolveTarget(text, HostHardware()); }
+Target HostTarget(std::string_view text) {
+  Target target = ResolveTarget(text, HostHardware());
+  if (target.kind == DeviceKind::kCuda) DescribeCudaDevice(target.device, target.hardware);
+  return target;
+}
 
 }  // namespace hone

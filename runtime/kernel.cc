@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/hardware.h"
-#include "search_spaces/text.h"
 
 namespace hone {
 namespace {
@@ -37,12 +36,19 @@ Kernel::Kernel(const Workload& workload, const Target& target, const Selection& 
     }
   }
   const KernelObject object = KernelCompiler::Shared().Compile(program, target, selection.schedule);
-  RequireMemory(static_cast<double>(object.memory.constant_bytes + object.memory.workspace_bytes),
-                workload.spec.text);
-  loaded_ = KernelCompiler::Shared().Load(object);
-  if (loaded_.prepare != nullptr) {
-    constants_ = AlignedBuffer(object.memory.constant_bytes);
-    loaded_.prepare(constants, constants_.data(), nullptr);
+  workspace_bytes_ = object.memory.workspace_bytes;
+  if (target.IsGpu()) {
+    gpu_ = OpenGpu(target);
+    on_gpu_ = std::make_unique<GpuKernel>(gpu_, program, object);
+    if (object.memory.constant_bytes > 0) device_constants_ = gpu_->Allocate(object.memory.constant_bytes);
+    on_gpu_->UploadConstants(constants, device_constants_.get());
+  } else {
+    RequireMemory(static_cast<double>(object.memory.constant_bytes + workspace_bytes_), workload.spec.text);
+    loaded_ = KernelCompiler::Shared().Load(object);
+    if (loaded_.prepare != nullptr) {
+      constants_ = AlignedBuffer(object.memory.constant_bytes);
+      loaded_.prepare(constants, constants_.data(), nullptr);
+    }
   }
   description_ = Json{{"workload", workload.spec.text},
                       {"target", ToString(target)},
@@ -51,7 +57,7 @@ Kernel::Kernel(const Workload& workload, const Target& target, const Selection& 
                       {"arguments", DescribeTensors(program, program.Arguments())},
                       {"constants", DescribeTensors(program, const_inputs)},
                       {"workspace_bytes", workspace_bytes()},
-                      {"object_hash", Hash(object.code)},
+                      {"object_hash", object.Hash()},
                       {"schedule", Json::parse(ToJson(selection.schedule))}}
                      .dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -60,9 +66,31 @@ void Kernel::RunInThreadWorkspace(void* const* arguments) const {
   // It is taken out while in use: a caller's parallel_for may run another kernel on this thread meanwhile.
   thread_local AlignedBuffer kept;
   AlignedBuffer workspace = std::exchange(kept, {});
-  if (workspace.size() < workspace_bytes()) workspace = AlignedBuffer(workspace_bytes());
+  if (workspace.size() < workspace_bytes())
+    workspace = AlignedBuffer(workspace_bytes(), AlignedBuffer::Pages::kHuge);
   Run(arguments, workspace.data());
   kept = std::move(workspace);
+}
+
+void RunOnHostMemory(const Kernel& kernel, const Program& program, const std::vector<void*>& arguments) {
+  Gpu* gpu = kernel.gpu();
+  if (gpu == nullptr) return kernel.Run(arguments.data());
+  const std::vector<int> ids = program.Arguments();
+  std::vector<DeviceMemory> memory;
+  std::vector<void*> pointers = arguments;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const Tensor& tensor = program.tensors[ids[i]];
+    if (tensor.shape.empty()) continue;
+    pointers[i] = memory.emplace_back(gpu->Allocate(tensor.SizeBytes())).get();
+    if (tensor.IsGiven()) gpu->Copy(pointers[i], arguments[i], tensor.SizeBytes(), nullptr);
+  }
+  kernel.Run(pointers.data());
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const Tensor& tensor = program.tensors[ids[i]];
+    if (!tensor.shape.empty() && !tensor.IsGiven())
+      gpu->Copy(arguments[i], pointers[i], tensor.SizeBytes(), nullptr);
+  }
+  gpu->Wait(nullptr);
 }
 
 }  // namespace hone

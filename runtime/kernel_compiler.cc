@@ -3,7 +3,13 @@
 #include <cstdlib>
 
 #include "codegen/llvm/emitter.h"
+#include "codegen/loop_ir/launches.h"
+#include "runtime/core/gpu_launch.h"
 #include "runtime/core/parallel_for.h"
+#include "runtime/emulator/instructions.h"
+#include "runtime/emulator/retarget.h"
+#include "search_spaces/error.h"
+#include "search_spaces/text.h"
 
 namespace hone {
 namespace {
@@ -14,10 +20,21 @@ jit::SessionOptions SessionOptionsFromEnvironment() {
   return {.register_with_gdb = tool == "gdb", .register_with_perf = tool == "perf"};
 }
 
+jit::CompileOptions HostOptions() {
+  return {.level = jit::Level::kO1, .passes = "function(mem2reg,early-cse)", .expensive_passes = false};
+}
+
 }  // namespace
 
-LoweredKernel Lower(const Program& program, const Target& target, const Schedule& schedule) {
-  return LowerForCpu(program, ApplySchedule(program, target, schedule), target);
+std::string KernelObject::Hash() const { return hone::Hash(ptx.empty() ? code : code + ptx); }
+
+jit::Machine DeviceMachineFor(const Target& target) {
+  // Newer cards compile sm_90's PTX. Version 7.8 is the first that has sm_90, and 11.8 the first driver.
+  const int arch = target.hardware.gpu.arch;
+  return {"nvptx64-nvidia-cuda",
+          fmt::format("sm_{}", arch == 86 || arch == 89 ? arch : (arch < 90 ? 80 : 90)),
+          {"ptx78"},
+          {}};
 }
 
 jit::Machine MachineFor(const Target& target) {
@@ -26,14 +43,21 @@ jit::Machine MachineFor(const Target& target) {
 }
 
 jit::CompileOptions KernelOptions(const Target& target) {
-  return {.level = jit::Level::kO1,
-          .passes = "function(mem2reg,early-cse)",
-          .expensive_passes = false,
-          .prelude = [target](llvm::Function& function) { return DefineForCpu(function, target); }};
+  jit::CompileOptions options = HostOptions();
+  if (target.IsGpu()) {
+    options = {.passes =
+                   "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),"
+                   "early-cse)",
+               .assembly = true};
+  }
+  options.prelude = [target](llvm::Function& function) { return DefineElementary(function, target); };
+  return options;
 }
 
 KernelCompiler::KernelCompiler() : session_(SessionOptionsFromEnvironment()) {
   session_.Register(kParallelForName, reinterpret_cast<void*>(&ParallelFor));
+  session_.Register(kGpuLaunchName, reinterpret_cast<void*>(&GpuLauncher::Entry));
+  emulator::RegisterSymbols(session_);
 }
 
 KernelCompiler& KernelCompiler::Shared() {
@@ -47,7 +71,30 @@ KernelObject KernelCompiler::Compile(const LoweredKernel& kernel, const Target& 
   const auto build = [&](llvm::Module& module) {
     for (const ir::Function& function : kernel.functions) EmitFunction(function, module);
   };
-  return {compiler_.Compile(build, MachineFor(target), options), kernel.memory};
+  if (!target.IsGpu()) return {compiler_.Compile(build, MachineFor(target), options), kernel.memory};
+  KernelObject object = CompileForGpu(
+      [&](llvm::Module& module) { EmitGpuKernels(kernel.functions[0], module); }, build, target, options);
+  object.memory = kernel.memory;
+  for (const ir::Launch* launch : Launches(kernel.functions[0]))
+    object.shared_bytes.push_back(launch->shared_bytes);
+  return object;
+}
+
+KernelObject KernelCompiler::CompileForGpu(const jit::ModuleBuilder& device, const jit::ModuleBuilder& host,
+                                           const Target& target, jit::CompileOptions options) {
+  const bool emulated = target.kind == DeviceKind::kEmulator;
+  std::string device_ir;
+  options.hooks.after_optimization = [&, given = options.hooks.after_optimization](llvm::Module& module) {
+    if (given) given(module);
+    if (emulated) device_ir = jit::ToText(module);
+  };
+  KernelObject object{.ptx = compiler_.Compile(device, DeviceMachineFor(target), options)};
+  const auto build = [&](llvm::Module& module) {
+    if (emulated) emulator::Retarget(device_ir, module);
+    host(module);
+  };
+  object.code = compiler_.Compile(build, MachineFor(target), HostOptions());
+  return object;
 }
 
 KernelObject KernelCompiler::Compile(const Program& program, const Target& target, const Schedule& schedule) {

@@ -3,15 +3,19 @@
 
 #include <string>
 
-#include "codegen/cpu/lower.h"
+#include "codegen/lower.h"
 #include "jit/compiler.h"
 #include "jit/session.h"
 
 namespace hone {
 
 struct KernelObject {
-  std::string code;
+  std::string code;  // for the host; on the emulator the device code is linked in
   MemoryNeeds memory;
+  std::string ptx;
+  std::vector<int64_t> shared_bytes;  // for each GPU kernel
+
+  std::string Hash() const;
 };
 
 struct LoadedKernel {
@@ -21,12 +25,11 @@ struct LoadedKernel {
   PrepareFunction* prepare = nullptr;  // null if there are no constants
 };
 
-// Throws Error if the schedule is not legal.
-LoweredKernel Lower(const Program& program, const Target& target, const Schedule& schedule);
-
+// The machine that runs the entry function, and the one that runs a GPU's kernels.
 jit::Machine MachineFor(const Target& target);
+jit::Machine DeviceMachineFor(const Target& target);
 
-// The short pass list and the prelude that suit lowered kernels.
+// The short pass list and the prelude that suit lowered kernels: for a GPU, its device code.
 jit::CompileOptions KernelOptions(const Target& target);
 
 // Thread-safe.
@@ -37,6 +40,9 @@ class KernelCompiler {
 
   KernelObject Compile(const LoweredKernel& kernel, const Target& target, const jit::CompileOptions& options);
   KernelObject Compile(const Program& program, const Target& target, const Schedule& schedule);
+  // `device` fills an NVPTX module with kernels, and `host` a module with the entry that launches them.
+  KernelObject CompileForGpu(const jit::ModuleBuilder& device, const jit::ModuleBuilder& host,
+                             const Target& target, jit::CompileOptions options);
   LoadedKernel Load(const KernelObject& object);
 
   jit::Compiler& compiler() { return compiler_; }

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "runtime/build_identity.h"
-#include "search_spaces/cpu/cpu_space.h"
 #include "search_spaces/legality.h"
+#include "search_spaces/schedule_space.h"
 
 namespace hone {
 

@@ -100,7 +100,9 @@ Expr Rewrite(const Expr& root, const std::function<Expr(const Expr&)>& rewrite) 
   ForEachNode(root, [&](const Expr& node) {
     Node copy = *node;
     for (Expr& operand : copy.operands) operand = rewritten.at(operand.get());
-    rewritten[node.get()] = rewrite(copy.operands == node->operands ? node : Make(std::move(copy)));
+    Expr rebuilt = node;
+    if (copy.operands != node->operands) rebuilt = Make(std::move(copy));
+    rewritten[node.get()] = rewrite(rebuilt);
   });
   return rewritten.at(root.get());
 }

@@ -8,7 +8,7 @@
 
 namespace hone {
 
-// The most vector instructions one register tile may unroll to, beyond a single copy of the stage.
+// The most instructions one register tile may unroll to, beyond a single copy of the stage.
 inline constexpr int64_t kMaxUnrolledCost = 4096;
 inline constexpr int64_t kMaxTileVectors = 256;
 

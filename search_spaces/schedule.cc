@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <span>
 
 #include "search_spaces/error.h"
@@ -15,8 +16,10 @@ using Json = nlohmann::json;
 constexpr int kScheduleVersion = 1;
 constexpr int kMaxJsonDepth = 8;
 
-constexpr auto kBindingNames = std::to_array<std::string_view>({"serial", "cpu_thread", "unrolled"});
-constexpr auto kMemoryNames = std::to_array<std::string_view>({"constant", "workspace", "thread"});
+constexpr auto kBindingNames = std::to_array<std::string_view>(
+    {"serial", "cpu_thread", "unrolled", "gpu_block", "gpu_warp", "gpu_thread"});
+constexpr auto kMemoryNames = std::to_array<std::string_view>({"constant", "workspace", "thread", "shared"});
+constexpr auto kInstructionNames = std::to_array<std::string_view>({"vector", "matrix"});
 
 template <typename Enum>
 Enum FromName(std::span<const std::string_view> names, const Json& json) {
@@ -32,6 +35,12 @@ void to_json(Json& json, Binding binding) { json = kBindingNames[static_cast<siz
 void to_json(Json& json, Memory memory) { json = kMemoryNames[static_cast<size_t>(memory)]; }
 void from_json(const Json& json, Binding& binding) { binding = FromName<Binding>(kBindingNames, json); }
 void from_json(const Json& json, Memory& memory) { memory = FromName<Memory>(kMemoryNames, json); }
+void to_json(Json& json, Instruction instruction) {
+  json = kInstructionNames[static_cast<size_t>(instruction)];
+}
+void from_json(const Json& json, Instruction& instruction) {
+  instruction = FromName<Instruction>(kInstructionNames, json);
+}
 // NOLINTEND(misc-use-internal-linkage, readability-identifier-naming)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TileLevel, binding, sizes, order)
@@ -58,6 +67,8 @@ void Fields(Value& stage, const StageSchedule& defaults, const Visit& visit) {
   visit("vector_axis", stage.vector_axis, defaults.vector_axis);
   visit("lanes", stage.lanes, defaults.lanes);
   visit("accumulators", stage.accumulators, defaults.accumulators);
+  visit("instruction", stage.instruction, defaults.instruction);
+  visit("pipeline_depth", stage.pipeline_depth, defaults.pipeline_depth);
   visit("rolled_epilogue", stage.rolled_epilogue, defaults.rolled_epilogue);
   visit("split_borders", stage.split_borders, defaults.split_borders);
 }
@@ -83,6 +94,12 @@ Value Read(Json json) {
 }
 
 }  // namespace
+
+TileLevel MakeLevel(Binding binding, std::vector<int64_t> sizes) {
+  std::vector<int> order(sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  return {binding, std::move(sizes), std::move(order)};
+}
 
 std::string ToJson(const Schedule& schedule) {
   Json json = Write(schedule.rewrites);

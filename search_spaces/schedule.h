@@ -13,11 +13,17 @@ namespace hone {
 enum class Binding : uint8_t {
   kSerial,
   kCpuThread,  // first level only: each thread takes a run of consecutive tiles
-  kUnrolled,   // last level only: visited in turn, each as straight-line code on registers
+  kUnrolled,   // in turn, as straight-line code on registers
+  kGpuBlock,
+  kGpuWarp,
+  kGpuThread,
 };
 
 // Cuts the enclosing tile into tiles. A size is a multiple of the last level's, and need not divide
-// the enclosing tile.
+// the problem. The levels of a stage are
+//   on a CPU:               [cpu_thread] [serial ...] unrolled    (the last is the register tile)
+//   on a GPU:               gpu_block serial unrolled gpu_thread
+//   on a GPU, tensor cores: gpu_block serial gpu_warp unrolled    (the last is the matrix instruction)
 struct TileLevel {
   Binding binding = Binding::kSerial;
   std::vector<int64_t> sizes;  // for each axis of the stage
@@ -26,10 +32,19 @@ struct TileLevel {
   bool operator==(const TileLevel&) const = default;
 };
 
+// With the axes in their own order.
+TileLevel MakeLevel(Binding binding, std::vector<int64_t> sizes);
+
 enum class Memory : uint8_t {
   kConstant,   // filled once, when the kernel is compiled; for `const` inputs
   kWorkspace,  // filled on each run, before the stage
   kThread,     // a thread's own part of the workspace, filled for each tile of a level
+  kShared,     // a GPU block's shared memory, filled for each tile of the serial level
+};
+
+enum class Instruction : uint8_t {
+  kVector,  // one operation in each lane
+  kMatrix,  // a small matrix product of narrow operands
 };
 
 // A copy of an operand in the order the register tiles read it. It turns strided, aliasing or
@@ -55,6 +70,10 @@ struct StageSchedule {
   int lanes = 1;
   // Independent partial results for each output, which hide the latency of a short register tile.
   int accumulators = 1;
+  Instruction instruction = Instruction::kVector;
+  // How many tiles of the shared operands are held at once. With more than one, later tiles load while
+  // this one is used.
+  int pipeline_depth = 1;
   // Passes the accumulators through memory to an epilogue that loops over the tile, not one copy of
   // the epilogue for each register. It keeps a long epilogue small.
   bool rolled_epilogue = false;

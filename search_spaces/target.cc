@@ -1,6 +1,8 @@
 #include "search_spaces/target.h"
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -42,13 +44,37 @@ std::string WithoutSpaces(std::string_view text) {
   return compact;
 }
 
+constexpr auto kKindNames = std::to_array<std::string_view>({"cpu", "cuda", "emulator"});
+constexpr auto kKindOptions =
+    std::to_array<std::string_view>({"threads=N, isa=NAME", "device=N", "arch=sm_90"});
+
+// The limits of a typical card of each architecture.
+GpuHardware EmulatedGpu(const std::string& arch) {
+  const std::map<std::string, GpuHardware> gpus = {{"sm_80", {"emulator", 80, 108, 163 << 10, 40 << 20}},
+                                                   {"sm_86", {"emulator", 86, 84, 99 << 10, 6 << 20}},
+                                                   {"sm_89", {"emulator", 89, 128, 99 << 10, 72 << 20}},
+                                                   {"sm_90", {"emulator", 90, 132, 227 << 10, 50 << 20}}};
+  if (!gpus.contains(arch)) Fail("arch={}: the emulator has sm_80, sm_86, sm_89 and sm_90", arch);
+  return gpus.at(arch);
+}
+
+int ParseCount(const std::string& key, const std::string& value, int least) {
+  const int64_t count = ParseInteger(value).value_or(-1);
+  if (count < least || count > kMaxThreads)
+    Fail("{0}={1}: {0} is a whole number from {2} to {3}", key, value, least, kMaxThreads);
+  return static_cast<int>(count);
+}
+
 }  // namespace
 
 Target ResolveTarget(std::string_view text, Hardware hardware) {
   const std::vector<std::string> parts = Split(text.empty() ? "cpu" : WithoutSpaces(text), ',');
-  if (parts[0] != "cpu")
-    Fail("unknown target '{}'; this build has 'cpu', as in cpu,threads=1,isa=avx2", parts[0]);
-  Target target{.threads = std::min(hardware.usable_cpus, kMaxThreads)};
+  const size_t kind = std::ranges::find(kKindNames, parts[0]) - kKindNames.begin();
+  if (kind == kKindNames.size())
+    Fail("unknown target '{}'; the targets are cpu, cuda and emulator", parts[0]);
+  Target target{.kind = static_cast<DeviceKind>(kind)};
+  if (target.kind == DeviceKind::kCpu) target.threads = std::min(hardware.usable_cpus, kMaxThreads);
+  if (target.kind == DeviceKind::kEmulator) hardware.gpu = EmulatedGpu("sm_90");
   std::string isa;
   std::set<std::string> seen;
   for (const std::string& option : std::span(parts).subspan(1)) {
@@ -56,17 +82,19 @@ Target ResolveTarget(std::string_view text, Hardware hardware) {
     const std::string& key = sides[0];
     const std::string value = sides.size() == 2 ? sides[1] : "";
     if (!seen.insert(key).second) Fail("the target gives {} twice", key);
-    if (key == "threads") {
-      const int64_t threads = ParseInteger(value).value_or(0);
-      if (threads < 1 || threads > kMaxThreads)
-        Fail("{}: threads is a whole number from 1 to {}", option, kMaxThreads);
-      target.threads = static_cast<int>(threads);
-    } else if (key == "isa" && !value.empty()) {
+    if (key == "threads" && target.kind == DeviceKind::kCpu) {
+      target.threads = ParseCount(key, value, 1);
+    } else if (key == "isa" && target.kind == DeviceKind::kCpu && !value.empty()) {
       isa = value;
+    } else if (key == "device" && target.kind == DeviceKind::kCuda) {
+      target.device = ParseCount(key, value, 0);
+    } else if (key == "arch" && target.kind == DeviceKind::kEmulator) {
+      hardware.gpu = EmulatedGpu(value);
     } else if (key == "cache" && (value == "warm" || value == "cold")) {
       target.cache = value == "warm" ? CacheMode::kWarm : CacheMode::kCold;
     } else {
-      Fail("unknown target option '{}'; the options are threads=N, isa=NAME and cache=warm|cold", option);
+      Fail("unknown target option '{}'; those of {} are {} and cache=warm|cold", option, parts[0],
+           kKindOptions[kind]);
     }
   }
   target.isa = &ChooseInstructionSet(hardware, isa);
@@ -80,28 +108,43 @@ Target ResolveTarget(std::string_view text, Hardware hardware) {
 }
 
 std::string ToString(const Target& target) {
-  return fmt::format("cpu,threads={},isa={}{}", target.threads, target.isa->name,
-                     target.cache == CacheMode::kCold ? ",cache=cold" : "");
+  std::string text(kKindNames[static_cast<size_t>(target.kind)]);
+  if (target.kind == DeviceKind::kCpu)
+    text += fmt::format(",threads={},isa={}", target.threads, target.isa->name);
+  if (target.kind == DeviceKind::kEmulator) text += fmt::format(",arch=sm_{}", target.hardware.gpu.arch);
+  if (target.device >= 0) text += fmt::format(",device={}", target.device);
+  return target.cache == CacheMode::kCold ? text + ",cache=cold" : text;
 }
 
 std::string HardwareIdentity(const Target& target) {
   const Hardware& hardware = target.hardware;
+  const auto text = [](const nlohmann::json& json) {
+    return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  };
+  if (target.IsGpu()) {
+    return text({{"device", kKindNames[static_cast<size_t>(target.kind)]},
+                 {"model", hardware.gpu.name},
+                 {"core", fmt::format("sm_{}", hardware.gpu.arch)},
+                 {"multiprocessors", hardware.gpu.multiprocessors},
+                 {"shared_bytes", hardware.gpu.shared_bytes},
+                 {"l2_bytes", hardware.gpu.l2_bytes}});
+  }
   std::vector<std::string> features = hardware.features;
   std::erase_if(features, [](const std::string& feature) { return !HasPrefixIn(feature, kComputeFeatures); });
-  return nlohmann::json{{"device", "cpu"},
-                        {"architecture", hardware.architecture},
-                        {"cpu", hardware.cpu},
-                        {"model", hardware.model},
-                        {"features", Join(features, ",")},
-                        {"l1_bytes", hardware.l1_bytes},
-                        {"l2_bytes", hardware.l2_bytes},
-                        {"isa", target.isa->name},
-                        {"threads", target.threads}}
-      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return text({{"device", "cpu"},
+               {"architecture", hardware.architecture},
+               {"core", hardware.cpu},
+               {"model", hardware.model},
+               {"features", Join(features, ",")},
+               {"l1_bytes", hardware.l1_bytes},
+               {"l2_bytes", hardware.l2_bytes},
+               {"isa", target.isa->name},
+               {"threads", target.threads}});
 }
 
 std::string TimingIdentity(const Target& target) {
-  return target.cache == CacheMode::kWarm ? "wall-median-warm/1" : "wall-median-cold/1";
+  return fmt::format("{}-median-{}/1", target.kind == DeviceKind::kCuda ? "graph" : "wall",
+                     target.cache == CacheMode::kWarm ? "warm" : "cold");
 }
 
 }  // namespace hone

@@ -9,6 +9,14 @@
 
 namespace hone {
 
+struct GpuHardware {
+  std::string name;
+  int arch = 0;  // 90 for sm_90; 0 if there is no GPU
+  int multiprocessors = 0;
+  int64_t shared_bytes = 0;  // the most that one block may have
+  int64_t l2_bytes = 0;
+};
+
 // A machine, as data. It holds nothing that varies between like machines, such as a name or a clock rate.
 struct Hardware {
   std::string architecture;           // "x86_64" or "aarch64"
@@ -20,19 +28,28 @@ struct Hardware {
   int64_t l2_bytes = 1 << 20;
   int64_t l3_bytes = 0;
   int usable_cpus = 1;  // after affinity and container quotas
+  GpuHardware gpu;      // the one that the target names
+  std::string gpu_bus;  // its PCI address, which is no part of any identity
 };
 
 enum class CacheMode : uint8_t { kWarm, kCold };
 
+enum class DeviceKind : uint8_t { kCpu, kCuda, kEmulator };
+
 // Hardware and how to use it.
 struct Target {
+  DeviceKind kind = DeviceKind::kCpu;
+  int device = -1;    // which CUDA device; -1 for that of the caller's context, or else the first
   Hardware hardware;  // less the features that `isa` excludes
   const InstructionSet* isa = nullptr;
   int threads = 1;
   CacheMode cache = CacheMode::kWarm;
+
+  bool IsGpu() const { return kind != DeviceKind::kCpu; }
 };
 
-// Reads "cpu,threads=1,isa=avx2,cache=cold"; empty text means "cpu". Throws Error.
+// Reads "cpu,threads=1,isa=avx2,cache=cold", "cuda,device=1" or "emulator,arch=sm_90"; empty text means
+// "cpu". For "cuda" the hardware's GPU is taken as given. Throws Error.
 Target ResolveTarget(std::string_view text, Hardware hardware);
 
 // The text that resolves to `target` on the same hardware, with every default spelled out but a warm cache.

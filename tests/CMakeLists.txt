@@ -4,12 +4,23 @@ include(GoogleTest)
 # Optimising tests would only slow the build.
 add_compile_options(-O0)
 
+# With a CUDA toolkit, PTX goes through ptxas, and hone's view of the driver is compared with cuda.h.
+find_program(HONE_PTXAS ptxas HINTS /usr/local/cuda/bin)
+find_path(HONE_CUDA_HEADERS cuda.h HINTS /usr/local/cuda/include)
+
+add_library(fake_cuda SHARED fake_cuda/fake_cuda.cc)
+set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
+  LIBRARY_OUTPUT_DIRECTORY fake_cuda)
+
 hone_layer(hone_fixtures SOURCES fixtures/*.cc USES hone_tuner)
 hone_llvm_query(llvm_folder --libdir)
 target_compile_definitions(hone_fixtures PUBLIC
   HONE_PROGRAM="$<TARGET_FILE:hone>"
   HONE_FAULTY_PROGRAM="${CMAKE_CURRENT_BINARY_DIR}/hone_faulty"
   HONE_LIBRARY="$<TARGET_FILE:hone_library>"
+  HONE_FAKE_CUDA_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/fake_cuda"
+  HONE_PTXAS="$<$<BOOL:${HONE_PTXAS}>:${HONE_PTXAS}>"
+  HONE_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
   HONE_NM="${CMAKE_NM}"
   HONE_SHARED_LLVM="${llvm_folder}/libLLVM.so")
 
@@ -19,5 +30,8 @@ target_link_libraries(hone_faulty PRIVATE hone_fixtures)
 file(GLOB sources CONFIGURE_DEPENDS */*_test.cc)
 add_executable(hone_tests ${sources})
 target_link_libraries(hone_tests PRIVATE hone_fixtures hone::hone GTest::gmock GTest::gtest_main)
-add_dependencies(hone_tests hone hone_faulty)
+add_dependencies(hone_tests hone hone_faulty fake_cuda)
+if(HONE_CUDA_HEADERS)
+  target_include_directories(hone_tests SYSTEM PRIVATE "${HONE_CUDA_HEADERS}")
+endif()
 gtest_discover_tests(hone_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)

@@ -11,7 +11,7 @@
 int main(int argc, char** argv) try {
   using namespace hone;  // NOLINT(google-build-using-namespace)
   if (std::string_view(argv[1]) == "worker") {
-    ServeAsWorker([](const OpenRequest& request) { return OpenCpuDevice(request, CompileFault); });
+    ServeAsWorker([](const OpenRequest& request) { return OpenDevice(request, CompileFault); });
     return 0;
   }
   CatchInterrupts();

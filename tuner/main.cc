@@ -7,7 +7,7 @@
 #include "search_spaces/text.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
-#include "tuner/measure/cpu_device.h"
+#include "tuner/measure/devices.h"
 #include "tuner/measure/worker.h"
 #include "tuner/search/strategy.h"
 
@@ -60,8 +60,9 @@ class CommandLine {
   void AddWorkload(CLI::App& command, const std::string& help = kWorkloadHelp) {
     command.add_option("workload", common_.workload, help)->required()->type_name("");
     command
-        .add_option("--target", common_.target,
-                    "cpu, with any of threads=N, isa=NAME, cache=cold: cpu,threads=1")
+        .add_option(
+            "--target", common_.target,
+            "cpu[,threads=N][,isa=NAME], cuda[,device=N] or emulator[,arch=sm_90]; any with [,cache=cold]")
         ->type_name("TARGET");
   }
 
@@ -180,7 +181,7 @@ int Main(int argc, char** argv) {
   // A file that cannot grow is then an error with a message, as a full disk is.
   std::signal(SIGXFSZ, SIG_IGN);
   if (argc == 2 && std::string_view(argv[1]) == "worker") {
-    ServeAsWorker([](const OpenRequest& request) { return OpenCpuDevice(request); });
+    ServeAsWorker([](const OpenRequest& request) { return OpenDevice(request); });
     return kDone;
   }
   const int code = CommandLine().Run(argc, argv);

@@ -1,7 +1,7 @@
 // Kernels that measure a machine's limits.
 #pragma once
 
-#include "codegen/cpu/lower.h"
+#include "codegen/lower.h"
 
 namespace hone {
 

@@ -119,26 +119,12 @@ class RegisterLoops {
             return evaluator.Decide(condition, position) == false;
           };
           if (std::ranges::any_of(term_conditions_[i], fails)) continue;
-          Accumulate(evaluator, stage_.reductions[i], position, results.Accumulator(i, place, term));
+          const ir::Register active =
+              stage_.IsSpatial(tile_.vector_axis) ? ir::kNone : evaluator.ActiveLanes(position);
+          evaluator.Accumulate(stage_.reductions[i], position, results.Accumulator(i, place, term), active);
         }
       }
     }
-  }
-
-  void Accumulate(TileEvaluator& evaluator, const Reduction& reduction, const Position& position,
-                  ir::Register total) {
-    const Node& term = *reduction.term;
-    ir::Register updated = ir::kNone;
-    if (reduction.combiner == Op::kAdd && term.op == Op::kMultiply && IsFloat(term.type)) {
-      updated = builder_.Apply(Op::kMultiplyAdd, {evaluator.Value(term.operands[0], position),
-                                                  evaluator.Value(term.operands[1], position), total});
-    } else {
-      updated = builder_.Apply(reduction.combiner, {evaluator.Value(reduction.term, position), total});
-    }
-    const ir::Register active =
-        stage_.IsSpatial(tile_.vector_axis) ? ir::kNone : evaluator.ActiveLanes(position);
-    builder_.Assign(total,
-                    active == ir::kNone ? updated : builder_.Apply(Op::kSelect, {active, updated, total}));
   }
 
   ir::Builder& builder_;

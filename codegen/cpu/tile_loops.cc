@@ -46,17 +46,12 @@ void EmitThreadLevel(ir::Builder& builder, const Nest& nest, const TileLevel& le
     const Index first = task * tiles;
     builder.For("tile", {first.Quotient(tasks)}, {(first + tiles).Quotient(tasks)}, [&](const Index& tile) {
       std::vector<Span> box = whole;
-      Index rest = tile;
-      int64_t outer_tiles = tiles;
-      for (auto axis = level.order.rbegin(); axis != level.order.rend(); ++axis) {
-        const int64_t count = CeilDiv(whole[*axis].size, level.sizes[*axis]);
-        if (count == 1) continue;
-        outer_tiles /= count;
-        const Index number = builder.Let(nest.stage->axes[*axis].name,
-                                         outer_tiles == 1 ? rest : rest.Remainder(count), {0, count - 1});
-        box[*axis] = Piece(whole[*axis], level.sizes[*axis], number);
-        rest = rest.Quotient(count);
-      }
+      std::vector<int64_t> counts;
+      for (const int axis : level.order) counts.push_back(CeilDiv(whole[axis].size, level.sizes[axis]));
+      const std::vector<Index> numbers =
+          builder.Digits(tile, counts, [&](int i) { return nest.stage->axes[level.order[i]].name; });
+      for (int i = 0; i < Count(numbers); ++i)
+        box[level.order[i]] = Piece(whole[level.order[i]], level.sizes[level.order[i]], numbers[i]);
       body(box);
     });
   });

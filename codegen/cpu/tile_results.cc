@@ -39,7 +39,7 @@ Register TileResults::Accumulator(int reduction, int place, int term) const {
   return accumulators_[(reduction * Count(positions_) + place) * copies + term % copies];
 }
 
-TileResults::Totals TileResults::MergeAccumulators() {
+Totals TileResults::MergeAccumulators() {
   Totals totals(stage_.reductions.size());
   for (int i = 0; i < Count(totals); ++i) {
     const Op combiner = stage_.reductions[i].combiner;
@@ -97,11 +97,7 @@ void TileResults::Finish() {
 }
 
 void TileResults::Epilogue(const Tile& tile, const std::vector<Position>& positions, const Totals& totals) {
-  TileEvaluator evaluator(builder_, nest_.views, tile, [&](int reduction, const Position& position) {
-    return totals[reduction][std::ranges::find(positions, position) - positions.begin()];
-  });
-  for (const Position& position : positions)
-    evaluator.Write(nest_.output, position, evaluator.Value(stage_.value, position));
+  EmitEpilogue(builder_, stage_, nest_.views, nest_.output, tile, positions, totals);
 }
 
 // The accumulators pass through a stack buffer of [row][rest of the tile][lane].

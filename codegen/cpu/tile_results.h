@@ -23,9 +23,6 @@ class TileResults {
   void Finish();
 
  private:
-  // For each reduction, a register for each position.
-  using Totals = std::vector<std::vector<ir::Register>>;
-
   Totals MergeAccumulators();
   void AddEarlierTiles(Totals& totals);
   void Epilogue(const Tile& tile, const std::vector<Position>& positions, const Totals& totals);

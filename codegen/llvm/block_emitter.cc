@@ -2,7 +2,7 @@
 
 #include <llvm/IR/Module.h>
 
-#include <bit>
+#include <algorithm>
 
 #include "codegen/abi.h"
 #include "codegen/llvm/operations.h"
@@ -14,13 +14,19 @@ using ir::kLane;
 using ir::kNone;
 using llvm::Value;
 
-BlockEmitter::BlockEmitter(const ir::Function& function, llvm::Function& target)
+constexpr int kMostLanes = 64;
+
+BlockEmitter::BlockEmitter(const ir::Function& function, llvm::Function& target, bool narrow)
     : function_(function),
+      narrow_(narrow),
+      ranges_(function.ranges),
       prologue_(llvm::BasicBlock::Create(target.getContext(), "prologue", &target)),
       builder_(llvm::BasicBlock::Create(target.getContext(), "body", &target)),
       registers_(function.registers.size()),
       counters_(function.counters.size()),
-      buffers_(function.buffers.size()) {}
+      buffers_(function.buffers.size()) {
+  ranges_[kLane] = {0, kMostLanes - 1};
+}
 
 void BlockEmitter::EmitBody(const ir::Block& block) {
   llvm::BasicBlock* first = builder_.GetInsertBlock();
@@ -30,8 +36,16 @@ void BlockEmitter::EmitBody(const ir::Block& block) {
 }
 
 void BlockEmitter::Emit(const ir::Block& block) {
-  for (const ir::Statement& statement : block)
-    std::visit([&](const auto& kind) { Emit(kind); }, statement.kind);
+  for (const ir::Statement& statement : block) {
+    const auto emit = [&]<typename Kind>(const Kind& kind) {
+      if constexpr (requires { this->Emit(kind); }) {
+        Emit(kind);
+      } else {
+        EmitSpecial(statement);
+      }
+    };
+    std::visit(emit, statement.kind);
+  }
 }
 
 Value* BlockEmitter::Read(ir::Register id) {
@@ -46,47 +60,57 @@ llvm::BasicBlock* BlockEmitter::NewBlock(const std::string& name) {
   return llvm::BasicBlock::Create(builder_.getContext(), name, builder_.GetInsertBlock()->getParent());
 }
 
+llvm::Type* BlockEmitter::IndexType(std::span<const Index> indices) {
+  const auto fits = [&](const Index& index) {
+    return index.Bounds(ranges_).low >= INT32_MIN && index.Bounds(ranges_).high < INT32_MAX;
+  };
+  return builder_.getIntNTy(narrow_ && std::ranges::all_of(indices, fits) ? 32 : 64);
+}
+
+// Sums wrap, so only the result, and each dividend, need fit the type.
 Value* BlockEmitter::Evaluate(const Index& index, llvm::Type* type, int lanes) {
   llvm::IRBuilder<>& b = builder_;
   const auto add = [&](Value* sum, Value* term) { return sum == nullptr ? term : b.CreateAdd(sum, term); };
+  const auto constant = [](llvm::Type* of, int64_t value) {
+    return llvm::ConstantInt::get(of, value, /*IsSigned=*/true, /*ImplicitTrunc=*/true);
+  };
   Value* uniform = nullptr;
   Value* varying = nullptr;
   for (const Index::Term& term : index.terms()) {
-    const bool varies = term.variable == kLane || (term.dividend && term.dividend->Uses(kLane));
+    const bool varies =
+        lanes > 1 && (term.variable == kLane || (term.dividend && term.dividend->Uses(kLane)));
     Value* atom = nullptr;
     if (term.dividend) {
-      atom = Evaluate(*term.dividend, b.getInt64Ty(), varies ? lanes : 1);
-      if (std::has_single_bit(static_cast<uint64_t>(term.divisor))) {
-        atom = b.CreateAShr(atom, std::countr_zero(static_cast<uint64_t>(term.divisor)));
+      atom = Evaluate(*term.dividend, IndexType(std::array<Index, 2>{*term.dividend, term.divisor}),
+                      varies ? lanes : 1);
+      if (term.dividend->Bounds(ranges_).low >= 0) {
+        atom = b.CreateUDiv(atom, constant(atom->getType(), term.divisor));
       } else {
         // For negative x, floor(x / d) = ~(~x / d).
-        Value* sign = b.CreateAShr(atom, 63);
-        atom = b.CreateXor(
-            b.CreateUDiv(b.CreateXor(atom, sign), llvm::ConstantInt::get(atom->getType(), term.divisor)),
-            sign);
+        Value* sign = b.CreateAShr(atom, atom->getType()->getScalarSizeInBits() - 1);
+        atom =
+            b.CreateXor(b.CreateUDiv(b.CreateXor(atom, sign), constant(atom->getType(), term.divisor)), sign);
       }
-    } else if (varies) {
-      atom =
-          lanes == 1 ? b.getInt64(0) : b.CreateStepVector(llvm::FixedVectorType::get(b.getInt64Ty(), lanes));
+    } else if (term.variable == kLane) {
+      atom = varies ? b.CreateStepVector(llvm::FixedVectorType::get(type, lanes)) : constant(type, 0);
     } else {
       atom = counters_[term.variable];
     }
-    if (term.coefficient != 1)
-      atom = b.CreateMul(atom, llvm::ConstantInt::getSigned(atom->getType(), term.coefficient));
-    Value*& sum = varies && lanes > 1 ? varying : uniform;
+    atom = b.CreateSExtOrTrunc(atom, atom->getType()->getWithNewType(type));
+    if (term.coefficient != 1) atom = b.CreateMul(atom, constant(atom->getType(), term.coefficient));
+    Value*& sum = varies ? varying : uniform;
     sum = add(sum, atom);
   }
-  if (uniform == nullptr || index.constant() != 0) uniform = add(uniform, b.getInt64(index.constant()));
-  uniform = b.CreateTrunc(uniform, type);
+  if (uniform == nullptr || index.constant() != 0) uniform = add(uniform, constant(type, index.constant()));
   if (lanes == 1) return uniform;
   uniform = b.CreateVectorSplat(lanes, uniform);
-  return varying == nullptr ? uniform : b.CreateAdd(uniform, b.CreateTrunc(varying, uniform->getType()));
+  return varying == nullptr ? uniform : b.CreateAdd(uniform, varying);
 }
 
-Value* BlockEmitter::Bound(const std::vector<Index>& bounds, llvm::Intrinsic::ID pick) {
-  Value* bound = Evaluate(bounds[0]);
+Value* BlockEmitter::Bound(const std::vector<Index>& bounds, llvm::Type* type, llvm::Intrinsic::ID pick) {
+  Value* bound = Evaluate(bounds[0], type);
   for (const Index& other : std::span(bounds).subspan(1))
-    bound = builder_.CreateBinaryIntrinsic(pick, bound, Evaluate(other));
+    bound = builder_.CreateBinaryIntrinsic(pick, bound, Evaluate(other, type));
   return bound;
 }
 
@@ -111,7 +135,8 @@ Value* BlockEmitter::SharedPointer(const ir::Address& address) {
   };
   if (offset.IsConstant()) return Base(address.buffer);
   // Counters are numbered as they open, so a higher one is set inside the loop.
-  if (loop_ == nullptr || offset.UsesInQuotient(loop_->counter) || offset.LastVariable() > loop_->counter)
+  if (narrow_ || loop_ == nullptr || offset.UsesInQuotient(loop_->counter) ||
+      offset.LastVariable() > loop_->counter)
     return compute();
   Value*& pointer = loop_->pointers[address];
   if (pointer != nullptr) return pointer;
@@ -174,7 +199,7 @@ void BlockEmitter::Emit(const ir::FromIndex& from) {
   constexpr int64_t kReach = int64_t{1} << 30;
   const Index along = Index::Variable(kLane) * from.index.Coefficient(kLane);
   Value* value = nullptr;
-  if (type.lanes > 1 && !from.index.UsesInQuotient(kLane) &&
+  if (!narrow_ && type.lanes > 1 && !from.index.UsesInQuotient(kLane) &&
       std::abs(along.Coefficient(kLane)) < kReach / type.lanes) {
     Value* shared = Evaluate(from.index - along);
     if (!llvm::isa<llvm::Constant>(shared) || std::abs(from.index.constant()) > kReach) {
@@ -185,7 +210,7 @@ void BlockEmitter::Emit(const ir::FromIndex& from) {
         builder_.CreateVectorSplat(type.lanes, builder_.CreateTrunc(shared, builder_.getInt32Ty()));
     value = builder_.CreateAdd(splat, Evaluate(along, builder_.getInt32Ty(), type.lanes));
   } else {
-    value = Evaluate(from.index, builder_.getInt64Ty(), type.lanes);
+    value = Evaluate(from.index, IndexType({&from.index, 1}), type.lanes);
   }
   registers_[from.result] = builder_.CreateICmpSGE(value, llvm::Constant::getNullValue(value->getType()));
 }
@@ -262,12 +287,14 @@ void BlockEmitter::Emit(const ir::Copy& copy) {
 void BlockEmitter::Emit(const ir::Let& let) { counters_[let.counter] = Evaluate(let.value); }
 
 void BlockEmitter::Emit(const ir::For& loop) {
-  Value* begin = Bound(loop.begins, llvm::Intrinsic::smax);
-  Value* end = Bound(loop.ends, llvm::Intrinsic::smin);
+  llvm::Type* type =
+      IndexType(loop.begins) == IndexType(loop.ends) ? IndexType(loop.ends) : builder_.getInt64Ty();
+  Value* begin = Bound(loop.begins, type, llvm::Intrinsic::smax);
+  Value* end = Bound(loop.ends, type, llvm::Intrinsic::smin);
   llvm::BasicBlock* before = builder_.GetInsertBlock();
   llvm::BasicBlock* body = NewBlock(function_.counters[loop.counter]);
   builder_.SetInsertPoint(body);
-  llvm::PHINode* counter = builder_.CreatePHI(builder_.getInt64Ty(), 2);
+  llvm::PHINode* counter = builder_.CreatePHI(type, 2);
   counters_[loop.counter] = counter;
   Loop open{loop.counter, begin, before, body, {}, {}};
   Loop* outer = std::exchange(loop_, &open);
@@ -276,7 +303,7 @@ void BlockEmitter::Emit(const ir::For& loop) {
   for (const auto& [pointer, step] : open.steps) {
     pointer->addIncoming(builder_.CreatePtrAdd(pointer, builder_.getInt64(step)), builder_.GetInsertBlock());
   }
-  Value* next = builder_.CreateNSWAdd(counter, builder_.getInt64(1));
+  Value* next = builder_.CreateNSWAdd(counter, llvm::ConstantInt::get(type, 1));
   counter->addIncoming(begin, before);
   counter->addIncoming(next, builder_.GetInsertBlock());
   llvm::BasicBlock* after = NewBlock("after");
@@ -290,7 +317,7 @@ void BlockEmitter::Emit(const ir::For& loop) {
 void BlockEmitter::Emit(const ir::If& branch) {
   Value* holds = nullptr;
   for (const Index& condition : branch.conditions) {
-    Value* one = builder_.CreateICmpSGE(Evaluate(condition), builder_.getInt64(0));
+    Value* one = builder_.CreateIsNotNeg(Evaluate(condition));
     holds = holds == nullptr ? one : builder_.CreateAnd(holds, one);
   }
   llvm::BasicBlock* then = NewBlock("then");

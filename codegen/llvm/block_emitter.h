@@ -13,7 +13,8 @@ namespace hone {
 class BlockEmitter {
  public:
   // `target` is empty. The emitter gives it an entry block, for what is computed once.
-  BlockEmitter(const ir::Function& function, llvm::Function& target);
+  // A GPU's has `narrow` indices: 32 bits wherever they fit, and no stepped pointers, which cost registers.
+  BlockEmitter(const ir::Function& function, llvm::Function& target, bool narrow = false);
   BlockEmitter(const BlockEmitter&) = delete;
   BlockEmitter& operator=(const BlockEmitter&) = delete;
   virtual ~BlockEmitter() = default;
@@ -24,7 +25,17 @@ class BlockEmitter {
  protected:
   // Called once for each buffer that is used, but for those on the stack.
   virtual llvm::Value* LocateBuffer(const ir::Buffer& buffer) = 0;
-  virtual void Emit(const ir::Parallel& parallel) = 0;
+  // For the statements that only one kind of target has.
+  virtual void EmitSpecial(const ir::Statement& statement) = 0;
+  virtual void Emit(const ir::Load& load);
+  virtual void Emit(const ir::Store& store);
+
+  ir::Type TypeOf(ir::Register id) const { return function_.registers[id].type; }
+  llvm::Value* Read(ir::Register id);
+  void Define(ir::Register id, llvm::Value* value) { registers_[id] = value; }
+  llvm::BasicBlock* NewBlock(const std::string& name);
+  // One pointer if the access is contiguous, else a vector of them.
+  llvm::Value* Pointer(const ir::Address& address, int lanes);
 
   const ir::Function& function() const { return function_; }
   llvm::IRBuilder<>& builder() { return builder_; }
@@ -47,28 +58,24 @@ class BlockEmitter {
   void Emit(const ir::FromIndex& from);
   void Emit(const ir::Operation& operation);
   void Emit(const ir::Shuffle& shuffle);
-  void Emit(const ir::Load& load);
-  void Emit(const ir::Store& store);
   void Emit(const ir::Assign& assign);
   void Emit(const ir::Copy& copy);
   void Emit(const ir::Let& let);
   void Emit(const ir::For& loop);
   void Emit(const ir::If& branch);
 
-  ir::Type TypeOf(ir::Register id) const { return function_.registers[id].type; }
-  llvm::Value* Read(ir::Register id);
-  llvm::BasicBlock* NewBlock(const std::string& name);
   // With more than one lane, a vector of `type`.
   llvm::Value* Evaluate(const Index& index, llvm::Type* type, int lanes = 1);
-  llvm::Value* Evaluate(const Index& index) { return Evaluate(index, builder_.getInt64Ty()); }
-  llvm::Value* Bound(const std::vector<Index>& bounds, llvm::Intrinsic::ID pick);
+  llvm::Value* Evaluate(const Index& index) { return Evaluate(index, IndexType({&index, 1})); }
+  llvm::Type* IndexType(std::span<const Index> indices);
+  llvm::Value* Bound(const std::vector<Index>& bounds, llvm::Type* type, llvm::Intrinsic::ID pick);
   llvm::Value* Base(int buffer);
-  // One pointer if the access is contiguous, else a vector of them.
-  llvm::Value* Pointer(const ir::Address& address, int lanes);
   llvm::Value* Zeros();
   llvm::Value* SharedPointer(const ir::Address& address);
 
   const ir::Function& function_;
+  bool narrow_;
+  std::vector<Interval> ranges_;
   llvm::IRBuilder<> prologue_;
   llvm::IRBuilder<> builder_;
   std::vector<llvm::Value*> registers_;  // for a variable, its alloca

@@ -6,7 +6,10 @@
 
 #include "codegen/abi.h"
 #include "codegen/llvm/block_emitter.h"
+#include "codegen/llvm/launcher.h"
+#include "codegen/llvm/operations.h"
 #include "codegen/llvm/prelude.h"
+#include "codegen/loop_ir/launches.h"
 #include "search_spaces/error.h"
 
 namespace hone {
@@ -23,16 +26,16 @@ llvm::Function* NewFunction(llvm::Module& module, const std::string& name,
   return function;
 }
 
-class CpuEmitter : public BlockEmitter {
+class HostEmitter : public BlockEmitter {
  public:
   // For the function itself.
-  CpuEmitter(const ir::Function& function, llvm::Function& target)
+  HostEmitter(const ir::Function& function, llvm::Function& target)
       : BlockEmitter(function, target),
         parameters_{target.getArg(0), target.getArg(1), target.getArg(2)},
         task_(builder().getInt64(0)) {}
 
   // For the body of one of its parallel loops.
-  CpuEmitter(const ir::Function& function, llvm::Function& target, int counter)
+  HostEmitter(const ir::Function& function, llvm::Function& target, int counter)
       : BlockEmitter(function, target), task_(target.getArg(1)) {
     for (size_t i = 0; i < parameters_.size(); ++i)
       parameters_[i] = LoadPointer(target.getArg(0), static_cast<int64_t>(i));
@@ -47,7 +50,8 @@ class CpuEmitter : public BlockEmitter {
 
   llvm::Value* LocateBuffer(const ir::Buffer& buffer) override {
     llvm::IRBuilder<>& b = prologue();
-    if (buffer.place == ir::Place::kArgument) return LoadPointer(parameters_[0], buffer.position);
+    if (buffer.place == ir::Place::kArgument || buffer.place == ir::Place::kScalar)
+      return LoadPointer(parameters_[0], buffer.position);
     llvm::Value* offset = b.getInt64(buffer.position);
     if (buffer.place == ir::Place::kThread) {
       offset = b.CreateAdd(b.CreateMul(task_, b.getInt64(function().thread_stride)),
@@ -56,12 +60,14 @@ class CpuEmitter : public BlockEmitter {
     return b.CreatePtrAdd(parameters_[buffer.place == ir::Place::kConstants ? 1 : 2], offset, buffer.name);
   }
 
-  void Emit(const ir::Parallel& parallel) override {
+  void EmitSpecial(const ir::Statement& statement) override {
+    if (const auto* launch = std::get_if<ir::Launch>(&statement.kind)) return EmitLaunch(*launch);
+    const auto& parallel = std::get<ir::Parallel>(statement.kind);
     llvm::IRBuilder<>& b = builder();
     llvm::Module& module = *b.GetInsertBlock()->getModule();
     llvm::Function* task = NewFunction(module, function().name + ".task", {b.getPtrTy(), b.getInt64Ty()},
                                        llvm::GlobalValue::InternalLinkage);
-    CpuEmitter(function(), *task, parallel.counter).EmitBody(parallel.body);
+    HostEmitter(function(), *task, parallel.counter).EmitBody(parallel.body);
 
     llvm::Value* closure = prologue().CreateAlloca(llvm::ArrayType::get(b.getPtrTy(), parameters_.size()));
     for (size_t i = 0; i < parameters_.size(); ++i)
@@ -71,6 +77,21 @@ class CpuEmitter : public BlockEmitter {
                  {task, closure, b.getInt64(parallel.tasks)});
   }
 
+  void EmitLaunch(const ir::Launch& launch) {
+    llvm::IRBuilder<>& b = builder();
+    std::vector<llvm::Value*> arguments;
+    for (const KernelParameter& parameter : KernelParameters(function(), launch)) {
+      const ir::Buffer& buffer = function().buffers[parameter.buffer];
+      llvm::Value* pointer = LocateBuffer(buffer);
+      arguments.push_back(buffer.place == ir::Place::kScalar
+                              ? b.CreateLoad(LlvmType(b.getContext(), {buffer.type, 1}), pointer)
+                              : pointer);
+    }
+    EmitGpuLaunch(b, b.GetInsertBlock()->getParent()->getArg(3), {launches_++, launch.blocks, launch.threads},
+                  arguments);
+  }
+
+  int launches_ = 0;
   Parameters parameters_{};
   llvm::Value* task_;
 };
@@ -80,12 +101,13 @@ class CpuEmitter : public BlockEmitter {
 void EmitFunction(const ir::Function& function, llvm::Module& module) {
   llvm::Type* pointer = llvm::PointerType::getUnqual(module.getContext());
   llvm::Function* target =
-      NewFunction(module, function.name, {pointer, pointer, pointer}, llvm::GlobalValue::ExternalLinkage);
-  CpuEmitter(function, *target).EmitBody(function.body);
+      NewFunction(module, function.name, std::vector(Launches(function).empty() ? 3 : 4, pointer),
+                  llvm::GlobalValue::ExternalLinkage);
+  HostEmitter(function, *target).EmitBody(function.body);
 }
 
-bool DefineForCpu(llvm::Function& function, const Target& target) {
-  return DefinePreludeFunction(function, /*scales=*/target.isa->vector_bytes == 64);
+bool DefineElementary(llvm::Function& function, const Target& target) {
+  return DefinePreludeFunction(function, /*scales=*/!target.IsGpu() && target.isa->vector_bytes == 64);
 }
 
 }  // namespace hone

@@ -11,10 +11,14 @@ class Module;
 
 namespace hone {
 
-// Adds `function` to the module, with an internal function for each of its parallel loops.
+// Adds `function` to a module for the host, with an internal function for each of its parallel loops, and
+// a call of hone_gpu_launch for each of its launches.
 void EmitFunction(const ir::Function& function, llvm::Module& module);
 
-// The prelude for what EmitFunction writes: gives a body to an elementary function that it declared.
-bool DefineForCpu(llvm::Function& function, const Target& target);
+// Adds a kernel for each of the function's launches to a module for NVPTX.
+void EmitGpuKernels(const ir::Function& function, llvm::Module& module);
+
+// The prelude for both: gives a body to an elementary function that they declared.
+bool DefineElementary(llvm::Function& function, const Target& target);
 
 }  // namespace hone

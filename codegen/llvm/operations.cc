@@ -178,8 +178,9 @@ llvm::Type* LlvmType(llvm::LLVMContext& context, ir::Type type) {
 
 Value* EmitConstant(llvm::LLVMContext& context, ir::Type type, double value) {
   llvm::Type* result = LlvmType(context, type);
-  return IsFloat(type.scalar) ? llvm::ConstantFP::get(result, value)
-                              : Integer(result, static_cast<int64_t>(value));
+  HONE_CHECK(value == 0 || type.scalar == ComputeType(type.scalar));
+  return result->isFPOrFPVectorTy() ? llvm::ConstantFP::get(result, value)
+                                    : Integer(result, static_cast<int64_t>(value));
 }
 
 Value* EmitOperation(Builder& b, Op op, ScalarType type, std::span<Value* const> operands) {

@@ -6,11 +6,22 @@
 
 namespace hone::ir {
 
-Builder::Builder(Function& function) : function_(function), blocks_{&function.body}, ranges_(1) {}
+Builder::Builder(Function& function)
+    : function_(function), blocks_{&function.body}, ranges_(function.ranges) {}
 
 int Builder::AddBuffer(Buffer buffer) {
   function_.buffers.push_back(std::move(buffer));
   return Count(function_.buffers) - 1;
+}
+
+Index Builder::Uniform(const Index& condition, int lanes) const {
+  Index simple = PullOutLane(condition);
+  if (!simple.Uses(kLane) || simple.UsesInQuotient(kLane) || std::abs(simple.Coefficient(kLane)) != 1)
+    return simple;
+  // The sign of x is that of floor(x / lanes).
+  return PullOutLane(simple.Quotient(lanes)).Uses(kLane)
+             ? simple
+             : simple - Index::Variable(kLane) * simple.Coefficient(kLane);
 }
 
 std::optional<bool> Builder::Decide(const Index& condition) const {
@@ -46,7 +57,7 @@ Register Builder::Constant(Type type, double value) {
 }
 
 Register Builder::FromIndex(Type type, const Index& index) {
-  const Index simple = PullOutLane(index);
+  const Index simple = type.scalar == ScalarType::kBool ? Uniform(index, type.lanes) : PullOutLane(index);
   if (!simple.Uses(kLane)) type.lanes = 1;
   if (type.scalar == ScalarType::kBool) {
     if (const std::optional<bool> known = Decide(simple))
@@ -137,10 +148,23 @@ void Builder::Assign(Register variable, Register value) {
 }
 
 Index Builder::Let(const std::string& name, const Index& value, Interval range) {
+  if (range.low == range.high) return range.low;
   if (value.IsConstant() || value.AsVariable() >= 0) return value;
   const int counter = NewCounter(name, range);
   Append({ir::Let{counter, value}});
   return Index::Variable(counter);
+}
+
+std::vector<Index> Builder::Digits(const Index& number, std::span<const int64_t> counts,
+                                   const std::function<std::string(int)>& name) {
+  std::vector<Index> digits(counts.size());
+  int64_t weight = 1;
+  for (int i = Count(counts) - 1; i >= 0; weight *= counts[i--]) {
+    const Index rest = number.Quotient(weight);
+    digits[i] =
+        Let(name(i), Bounds(rest).high < counts[i] ? rest : rest.Remainder(counts[i]), {0, counts[i] - 1});
+  }
+  return digits;
 }
 
 Block Builder::Nested(const Body& body) {
@@ -208,6 +232,17 @@ void Builder::Parallel(int64_t tasks, const LoopBody& body) {
   const int counter = NewCounter("task", {0, tasks - 1});
   Block block = Nested([&] { body(Index::Variable(counter)); });
   Append({ir::Parallel{counter, tasks, std::move(block)}});
+}
+
+void Builder::Launch(int64_t blocks, int64_t threads,
+                     const std::function<int64_t(const Index&, const Index&)>& body) {
+  HONE_CHECK(blocks_.size() == 1);
+  ir::Launch launch{
+      NewCounter("block", {0, blocks - 1}), NewCounter("thread", {0, threads - 1}), blocks, threads, 0, {}};
+  launch.body = Nested([&] {
+    launch.shared_bytes = body(Index::Variable(launch.block_counter), Index::Variable(launch.thread_counter));
+  });
+  Append({std::move(launch)});
 }
 
 }  // namespace hone::ir

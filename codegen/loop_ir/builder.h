@@ -24,6 +24,8 @@ class Builder {
   void SetActiveLanes(int count) { ranges_[kLane].high = count - 1; }
   Interval Bounds(const Index& index) const { return index.Bounds(ranges_); }
   Index PullOutLane(const Index& index) const { return index.PullOut(kLane, ranges_); }
+  // An equal condition, free of the lane if all of `lanes` aligned lanes agree on it.
+  Index Uniform(const Index& condition, int lanes) const;
   // Whether `condition` >= 0 here, if that is known.
   std::optional<bool> Decide(const Index& condition) const;
   // The value of a Literal register.
@@ -45,8 +47,14 @@ class Builder {
   void Store(const Address& address, Register value, Register mask = kNone);
   Register Variable(Register initial);
   void Assign(Register variable, Register value);
+  // For the result of a statement that the caller appends.
+  Register NewRegister(Type type, bool variable = false);
   void Append(Statement statement) { blocks_.back()->push_back(std::move(statement)); }
 
+  // The digits of `number`, which is not negative, in the mixed radix `counts`, whose last digit is the
+  // fastest. The first digit is taken modulo its count too.
+  std::vector<Index> Digits(const Index& number, std::span<const int64_t> counts,
+                            const std::function<std::string(int)>& name);
   // A counter equal to `value`, which the caller knows to lie in `range`.
   Index Let(const std::string& name, const Index& value, Interval range);
 
@@ -55,9 +63,11 @@ class Builder {
   void For(const std::string& name, std::vector<Index> begins, std::vector<Index> ends, const LoopBody& body);
   void If(std::vector<Index> conditions, const Body& then, const Body& otherwise = {});
   void Parallel(int64_t tasks, const LoopBody& body);
+  // `body` returns the shared memory it needs, in bytes.
+  void Launch(int64_t blocks, int64_t threads,
+              const std::function<int64_t(const Index& block, const Index& thread)>& body);
 
  private:
-  Register NewRegister(Type type, bool variable = false);
   int NewCounter(const std::string& name, Interval range);
   Block Nested(const Body& body);
   // Keeps those of `bounds` that can be the greatest (`sign` 1) or the least (`sign` -1).
@@ -65,7 +75,7 @@ class Builder {
 
   Function& function_;
   std::vector<Block*> blocks_;
-  std::vector<Interval> ranges_;
+  std::vector<Interval>& ranges_;
   std::vector<Index> facts_;
   std::map<Register, double> literals_;
   std::map<Register, Register> widened_from_;

@@ -1,6 +1,7 @@
 // Loops round explicit vector instructions: what a schedule lowers to, one step above LLVM IR.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -35,6 +36,8 @@ enum class Place : uint8_t {
   kWorkspace,  // `position` bytes into the workspace
   kThread,     // `position` bytes into the running task's part of the workspace
   kStack,
+  kShared,  // `position` bytes into a GPU block's shared memory
+  kScalar,  // an argument of one element, which the host reads and passes to a GPU kernel
 };
 
 struct Buffer {
@@ -125,17 +128,67 @@ struct Parallel {
   Block body;
 };
 
+// Runs the body on a GPU, once for each thread of each block. It stands at the top level of a function.
+struct Launch {
+  int block_counter;
+  int thread_counter;
+  int64_t blocks;
+  int64_t threads;
+  int64_t shared_bytes;
+  Block body;
+};
+
+// The rest stand only inside a Launch, where every thread of a block or warp reaches them.
+struct Barrier {};
+// The scalar `value` of the thread whose number differs from this one's by XOR with `distance`, below 32.
+struct Exchange {
+  Register result;
+  Register value;
+  int distance;
+};
+// Starts to copy 4, 8 or 16 aligned bytes into shared memory; or zeros, where the scalar mask is false.
+struct AsyncCopy {
+  Address to;
+  Address from;
+  int bytes;
+  Register mask;
+};
+// Closes the group of copies started since the last one.
+struct CommitCopies {};
+// Waits until at most `pending` of this thread's groups are unfinished.
+struct AwaitCopies {
+  int pending;
+};
+// PTX's ldmatrix.x4: thread t gives the address of row t % 8 of matrix t / 8.
+struct LoadMatrices {
+  std::array<Register, 4> results;
+  Address address;
+  bool transposed;
+};
+// PTX's mma.sync on 16 x 8 results, of which each thread holds four.
+struct MultiplyMatrices {
+  Register result;
+  Register addend;
+  std::array<Register, 4> a;
+  std::array<Register, 2> b;
+  ScalarType a_type;
+  ScalarType b_type;
+};
+
 struct Statement {
-  std::variant<Literal, FromIndex, Operation, Shuffle, Load, Store, Assign, Copy, Let, For, If, Parallel>
+  std::variant<Literal, FromIndex, Operation, Shuffle, Load, Store, Assign, Copy, Let, For, If, Parallel,
+               Launch, Barrier, Exchange, AsyncCopy, CommitCopies, AwaitCopies, LoadMatrices,
+               MultiplyMatrices>
       kind;
 };
 
-// void name(void* const* arguments, void* constants, void* workspace)
+// With one of the signatures of codegen/abi.h.
 struct Function {
   std::string name;
   std::vector<Buffer> buffers;
   std::vector<RegisterInfo> registers;
   std::vector<std::string> counters = {"lane"};
+  std::vector<Interval> ranges = {{}};  // of each counter
   Block body;
   // Task t's part of the workspace starts at thread_offset + t * thread_stride bytes.
   int64_t thread_offset = 0;

@@ -13,8 +13,8 @@ class Printer {
   explicit Printer(const Function& function) : function_(function) {}
 
   std::string Run() {
-    constexpr auto kPlaces =
-        std::to_array<std::string_view>({"argument", "constants +", "workspace +", "thread +", "stack"});
+    constexpr auto kPlaces = std::to_array<std::string_view>(
+        {"argument", "constants +", "workspace +", "thread +", "stack", "shared +", "scalar argument"});
     Line(fmt::format("function {}", function_.name));
     ++depth_;
     for (const Buffer& buffer : function_.buffers) {
@@ -67,6 +67,30 @@ class Printer {
     Indented(s.body);
   }
 
+  void operator()(const Launch& s) {
+    Line(fmt::format("launch {} in 0 .. {}, {} in 0 .. {}, with {} shared bytes",
+                     function_.counters[s.block_counter], s.blocks, function_.counters[s.thread_counter],
+                     s.threads, s.shared_bytes));
+    Indented(s.body);
+  }
+  void operator()(const Barrier& /*s*/) { Line("barrier"); }
+  void operator()(const Exchange& s) {
+    Define(s.result, fmt::format("exchange {} across {}", Text(s.value), s.distance));
+  }
+  void operator()(const AsyncCopy& s) {
+    Line(fmt::format("async {} = {} bytes of {}{}", Text(s.to), s.bytes, Text(s.from), Masked(s.mask)));
+  }
+  void operator()(const CommitCopies& /*s*/) { Line("commit copies"); }
+  void operator()(const AwaitCopies& s) { Line(fmt::format("await copies but for {} groups", s.pending)); }
+  void operator()(const LoadMatrices& s) {
+    Line(fmt::format("{} = {}matrices at {}", List(s.results, ", "), s.transposed ? "transposed " : "",
+                     Text(s.address)));
+  }
+  void operator()(const MultiplyMatrices& s) {
+    Define(s.result, fmt::format("{}({}) x {}({}) + {}", Name(s.a_type), List(s.a, ", "), Name(s.b_type),
+                                 List(s.b, ", "), Text(s.addend)));
+  }
+
  private:
   void Line(const std::string& line) { text_ += fmt::format("{:{}}{}\n", "", 2 * depth_, line); }
 
@@ -93,11 +117,11 @@ class Printer {
   }
   std::string Masked(Register mask) const { return mask == kNone ? "" : " where " + Text(mask); }
 
-  template <typename Item>
-  std::string List(const std::vector<Item>& items, std::string_view separator) const {
+  template <typename Items>
+  std::string List(const Items& items, std::string_view separator) const {
     std::vector<std::string> texts;
     texts.reserve(items.size());
-    for (const Item& item : items) texts.push_back(Text(item));
+    for (const auto& item : items) texts.push_back(Text(item));
     return Join(texts, separator);
   }
 

@@ -29,12 +29,18 @@ HONE_API int hone_compile(hone_library* library, const char* workload, const cha
                           const void* const* constants, hone_kernel** kernel);
 
 /* `args` points to the other inputs, then the outputs: dense, row-major, and aligned to their element
- * (64 bytes is fastest). Outputs overlap nothing. `stream` is NULL on a CPU. Each calling thread keeps
- * one workspace, as large as the largest it has needed, until it ends. */
+ * (64 bytes is fastest, 256 on CUDA). Outputs overlap nothing.
+ *
+ * On a CPU `stream` is NULL, and each calling thread keeps one workspace, as large as the largest it has
+ * needed, until it ends.
+ *
+ * On CUDA scalars are in host memory and other tensors in the device's. The run is enqueued on `stream`,
+ * a CUstream of the context that was current in hone_compile (or else of the device's primary one), and
+ * may be captured in a graph. A scalar output is there once the stream has finished. */
 HONE_API int hone_run(const hone_kernel* kernel, void* const* args, void* stream);
 
-/* The same, in the caller's workspace: hone_workspace_bytes() long, aligned to 8 bytes or better 64,
- * and used by one run at a time. Its contents do not matter. */
+/* The same, in the caller's workspace, in the target's memory: hone_workspace_bytes() long, aligned to 8
+ * bytes or better 64, and used by one run at a time. Its contents do not matter. */
 HONE_API int hone_run_with(const hone_kernel* kernel, void* const* args, void* workspace, void* stream);
 HONE_API size_t hone_workspace_bytes(const hone_kernel* kernel);
 

@@ -62,20 +62,20 @@ int hone_compile(hone_library* library, const char* workload, const char* target
   });
 }
 
-int hone_run(const hone_kernel* kernel, void* const* args, void* /*stream*/) {
+int hone_run(const hone_kernel* kernel, void* const* args, void* stream) {
   return Guard([&] {
     Require(kernel, "kernel");
     Require(static_cast<const void*>(args), "args");
-    kernel->Run(args);
+    kernel->Run(args, nullptr, stream);
   });
 }
 
-int hone_run_with(const hone_kernel* kernel, void* const* args, void* workspace, void* /*stream*/) {
+int hone_run_with(const hone_kernel* kernel, void* const* args, void* workspace, void* stream) {
   return Guard([&] {
     Require(kernel, "kernel");
     Require(static_cast<const void*>(args), "args");
     if (kernel->workspace_bytes() > 0) Require(workspace, "workspace");
-    kernel->Run(args, workspace);
+    kernel->Run(args, workspace, stream);
   });
 }
 

@@ -13,21 +13,18 @@ namespace {
 // Starting a thread's share and waiting for it takes about this long.
 constexpr double kLaunchCycles = 2500;
 
-std::vector<int64_t> Extents(const Stage& stage) {
-  std::vector<int64_t> extents(stage.axes.size());
-  std::ranges::transform(stage.axes, extents.begin(), &Axis::extent);
-  return extents;
-}
-
-TileLevel Level(Binding binding, std::vector<int64_t> sizes) {
-  std::vector<int> order(sizes.size());
-  std::iota(order.begin(), order.end(), 0);
-  return {binding, std::move(sizes), std::move(order)};
+GraphPolicy Policy(int64_t threads) {
+  const auto parts = [threads](double results, int64_t /*extent*/, double points) {
+    const bool starved =
+        results < static_cast<double>(32 * threads) && points >= static_cast<double>(threads << 15);
+    return starved ? threads : 1;
+  };
+  return {.most_parts = threads, .parts = parts};
 }
 
 // What each axis of the host can be cut in multiples of.
 std::vector<int64_t> Grains(const Stage& host, const Group& group, const Schedule& schedule) {
-  std::vector<int64_t> grains = Extents(host);
+  std::vector<int64_t> grains = host.Extents();
   for (int axis = 0; axis < host.spatial; ++axis) {
     if ((group.tied >> axis & 1) == 0) continue;
     int64_t grain = 1;
@@ -93,50 +90,45 @@ void ChooseGroupTile(const StageGraph& graph, const Group& group, const std::vec
 }  // namespace
 
 CpuSpace::CpuSpace(const Program& program, const Target& target)
-    : target_(target), graph_choices_(program, target.threads) {}
+    : target_(target), graph_choices_(program, Policy(target.threads)) {}
 
-const CpuSpace::Variant& CpuSpace::VariantFor(const std::vector<int64_t>& answers) {
-  if (const auto known = variants_.find(answers); known != variants_.end()) return known->second;
-  Variant variant{graph_choices_.Build(answers), {}, {}};
-  for (const Stage& stage : variant.graph.stages) {
-    variant.patterns.push_back(Analyze(variant.graph, stage));
-    variant.tiles.push_back(ListRegisterTiles(stage, variant.patterns.back(), *target_.isa));
-  }
-  return variants_.emplace(answers, std::move(variant)).first->second;
+const std::vector<RegisterTile>& CpuSpace::TilesFor(const Stage& stage, const AccessPattern& pattern) {
+  std::vector<RegisterTile>& tiles = tiles_[&stage];
+  if (tiles.empty()) tiles = ListRegisterTiles(stage, pattern, *target_.isa);
+  return tiles;
 }
 
-double CpuSpace::BuildGroup(const Variant& variant, const Group& group, const Asker& ask,
-                            Schedule& schedule) const {
+double CpuSpace::BuildGroup(const GraphVariant& variant, const Group& group, const Asker& ask,
+                            Schedule& schedule) {
   const StageGraph& graph = variant.graph;
-  const auto ask_for = [&](int stage) {
-    return ask.Under(graph.stages.size() > 1 ? fmt::format("t{}.", graph.stages[stage].tensor) : "");
-  };
+  const auto ask_for = [&](int stage) { return variant.AskerFor(stage, ask); };
   std::map<int, const RegisterTile*> tiles;
   double cycles = 0;
   for (const auto& [stage, axes] : group.axes) {
     tiles[stage] = &ChooseRegisterTile(graph.stages[stage], variant.patterns[stage], *target_.isa,
-                                       variant.tiles[stage], ask_for(stage), schedule.stages[stage]);
+                                       TilesFor(graph.stages[stage], variant.patterns[stage]), ask_for(stage),
+                                       schedule.stages[stage]);
     cycles += tiles[stage]->cycles;
   }
 
   const Stage& host = graph.stages[group.host];
   const std::vector<int64_t> grains = Grains(host, group, schedule);
-  std::vector<int64_t> sizes = Extents(host);
+  std::vector<int64_t> sizes = host.Extents();
   std::vector<TileLevel> shared;
   const int64_t threads = ChooseThreads(host, variant.patterns[group.host], grains, target_.threads, cycles,
                                         ask_for(group.host), sizes);
-  if (threads > 1) shared.push_back(Level(Binding::kCpuThread, sizes));
+  if (threads > 1) shared.push_back(MakeLevel(Binding::kCpuThread, sizes));
   Enclosure enclosure{.threaded = threads > 1, .in_group = group.axes.size() > 1};
   if (enclosure.in_group) {
     ChooseGroupTile(graph, group, grains, target_.hardware, ask_for(group.host), sizes);
-    shared.push_back(Level(Binding::kSerial, sizes));
+    shared.push_back(MakeLevel(Binding::kSerial, sizes));
   }
   enclosure.levels = Count(shared);
 
   for (const auto& [position, axes] : group.axes) {
     const Stage& stage = graph.stages[position];
     StageSchedule& own = schedule.stages[position];
-    enclosure.sizes = Extents(stage);
+    enclosure.sizes = stage.Extents();
     for (int axis = 0; axis < host.spatial; ++axis) {
       if ((group.tied >> axis & 1) != 0) enclosure.sizes[axes[axis]] = sizes[axis];
     }
@@ -155,24 +147,11 @@ double CpuSpace::BuildGroup(const Variant& variant, const Group& group, const As
 
 double CpuSpace::Build(const Chooser& choose, Schedule& schedule) {
   const Asker ask(choose);
-  const Variant& variant = VariantFor(graph_choices_.Ask(ask));
+  const GraphVariant& variant = graph_choices_.Choose(ask);
   schedule = {variant.rewrites, std::vector<StageSchedule>(variant.graph.stages.size())};
   double cycles = 1;
   for (const Group& group : variant.groups) cycles += BuildGroup(variant, group, ask, schedule);
   return cycles;
-}
-
-Verdict CpuSpace::Walk(const Chooser& choose, std::string* schedule) {
-  Schedule built;
-  const double cycles = Build(choose, built);
-  if (schedule != nullptr) *schedule = ToJson(built);
-  return {.modelled_cost = cycles};
-}
-
-Schedule DefaultSchedule(const Program& program, const Target& target) {
-  Schedule schedule;
-  CpuSpace(program, target).Build(ChoosePreferred, schedule);
-  return schedule;
 }
 
 }  // namespace hone

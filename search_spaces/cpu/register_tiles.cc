@@ -270,9 +270,7 @@ const RegisterTile& ChooseRegisterTile(const Stage& stage, const AccessPattern& 
   narrow(&Asker::Size, "rows", "rows of the register tile", [](const auto& tile) { return tile.rows[0]; });
   const RegisterTile& tile = *left[0];
 
-  TileLevel level{Binding::kUnrolled, std::vector<int64_t>(stage.axes.size(), 1),
-                  std::vector<int>(stage.axes.size())};
-  std::iota(level.order.begin(), level.order.end(), 0);
+  TileLevel level = MakeLevel(Binding::kUnrolled, std::vector<int64_t>(stage.axes.size(), 1));
   if (tile.vector_axis >= 0) level.sizes[tile.vector_axis] = tile.vectors * tile.lanes;
   for (const int i : {0, 1}) {
     if (tile.row_axes[i] >= 0) level.sizes[tile.row_axes[i]] = tile.rows[i];

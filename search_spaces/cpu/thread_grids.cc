@@ -61,8 +61,7 @@ double Busiest(const Stage& stage, const AccessPattern& pattern, const std::vect
 
 std::vector<std::vector<int64_t>> ListThreadGrids(const Stage& stage, const AccessPattern& pattern,
                                                   const std::vector<int64_t>& grains, int threads) {
-  std::vector<int64_t> whole(stage.axes.size());
-  std::ranges::transform(stage.axes, whole.begin(), &Axis::extent);
+  const std::vector<int64_t> whole = stage.Extents();
   std::vector<std::vector<int64_t>> grids;
   std::vector<int64_t> sizes = whole;
   Factor(stage, grains, 0, threads, sizes, grids);

@@ -8,8 +8,6 @@ namespace hone {
 namespace {
 
 constexpr int kMaxInliningKnobs = 4;
-// Writing an element and reading it back costs about this many instructions.
-constexpr double kRoundTripCost = 4;
 
 // How many times each element of the stage would be computed, were it inlined.
 double Recomputation(const StageGraph& graph, const Stage& stage) {
@@ -38,16 +36,21 @@ void FuseEpilogues(GraphVariant& variant) {
   }
 }
 
-void FuseAllAxes(GraphVariant& variant, int stage) {
-  const int tensor = variant.graph.stages[stage].tensor;
-  for (int axis = Count(variant.graph.stages[stage].axes) - 2; axis >= 0; --axis) {
-    if (FuseAxes(variant.graph, tensor, axis)) variant.rewrites.fused_axes.push_back({tensor, axis});
-  }
-}
-
 }  // namespace
 
-GraphChoices::GraphChoices(const Program& program, int64_t workers) : graph_(BuildStageGraph(program)) {
+Asker GraphVariant::AskerFor(int stage, const Asker& ask) const {
+  return ask.Under(graph.stages.size() > 1 ? fmt::format("t{}.", graph.stages[stage].tensor) : "");
+}
+
+bool Fuse(GraphVariant& variant, int stage, int axis, bool seamless_only) {
+  const int tensor = variant.graph.stages[stage].tensor;
+  const bool fused = FuseAxes(variant.graph, tensor, axis, seamless_only);
+  if (fused) variant.rewrites.fused_axes.push_back({tensor, axis});
+  return fused;
+}
+
+GraphChoices::GraphChoices(const Program& program, GraphPolicy policy)
+    : policy_(std::move(policy)), graph_(BuildStageGraph(program)) {
   GraphVariant preferred{.graph = graph_};
   int knobs = 0;
   for (const Stage& original : graph_.stages) {
@@ -57,34 +60,37 @@ GraphChoices::GraphChoices(const Program& program, int64_t workers) : graph_(Bui
     const double wasted = (repeats - 1) * static_cast<double>(Cost(stage.value) - 1);
     StageGraph inlined = preferred.graph;
     if (!InlineStage(inlined, original.tensor)) continue;
-    const bool open = repeats > 1 && wasted <= 16 * kRoundTripCost && ++knobs <= kMaxInliningKnobs;
-    inlinings_.push_back({original.tensor, wasted <= kRoundTripCost, open});
+    const bool open = repeats > 1 && wasted <= 16 * policy_.round_trip_cost && ++knobs <= kMaxInliningKnobs;
+    inlinings_.push_back({original.tensor, wasted <= policy_.round_trip_cost, open});
     if (inlinings_.back().preferred) preferred.graph = std::move(inlined);
   }
   FuseEpilogues(preferred);
-  can_group_ = LargestGroups(preferred.graph).size() < preferred.graph.stages.size();
-  FindSplit(preferred.graph, workers);
+  for (const Group& group : LargestGroups(preferred.graph)) {
+    can_group_ |= group.axes.size() > 1;
+    prefers_groups_ &= group.axes.size() == 1 || policy_.favours(preferred.graph, group);
+  }
+  FindSplit(preferred.graph);
 }
 
-// The largest reduction with more terms than results is the one worth splitting.
-void GraphChoices::FindSplit(const StageGraph& graph, int64_t workers) {
+// The largest reduction that has more terms than results, or too few results to fill the target.
+void GraphChoices::FindSplit(const StageGraph& graph) {
   double largest = 0;
   for (const Stage& stage : graph.stages) {
-    if (workers == 1 || stage.reductions.size() != 1 || stage.Points() <= largest) continue;
+    if (policy_.most_parts == 1 || stage.reductions.size() != 1 || stage.Points() <= largest) continue;
     const int64_t extent = stage.axes[LongestReductionAxis(stage)].extent;
     const double results = stage.Points(stage.SpatialMask());
-    if (4 * results > static_cast<double>(extent)) continue;
+    const int64_t most = std::min({policy_.most_parts, extent / 2, int64_t{kMaxThreads}});
+    const int64_t parts = std::clamp<int64_t>(policy_.parts(results, extent, stage.Points()), 1, most);
+    if (parts == 1 && 4 * results > static_cast<double>(extent)) continue;
     largest = stage.Points();
     split_tensor_ = stage.tensor;
-    const int64_t parts = std::min({workers, extent / 2, int64_t{kMaxThreads}});
-    split_parts_ = {1, parts, std::max<int64_t>(parts / 4, 1)};
-    const bool starved =
-        results < static_cast<double>(32 * workers) && largest >= static_cast<double>(parts << 15);
-    preferred_parts_ = starved ? parts : 1;
+    preferred_parts_ = parts;
+    split_parts_ = {1, std::min(most, 2 * parts), std::min(most, 8 * parts), CeilDiv(parts, 2),
+                    CeilDiv(parts, 8)};
   }
 }
 
-std::vector<int64_t> GraphChoices::Ask(const Asker& ask) const {
+const GraphVariant& GraphChoices::Choose(const Asker& ask) {
   std::vector<int64_t> answers;
   for (const Inlining& inlining : inlinings_) {
     const bool inlined = inlining.open
@@ -96,8 +102,11 @@ std::vector<int64_t> GraphChoices::Ask(const Asker& ask) const {
   answers.push_back(
       ask.Size("split_reduction", split_parts_, preferred_parts_, "pieces of the longest reduction"));
   answers.push_back(
-      can_group_ && ask.Whether("group", true, "compute stages inside their consumer's tiles") ? 1 : 0);
-  return answers;
+      can_group_ && ask.Whether("group", prefers_groups_, "compute stages inside their consumer's tiles")
+          ? 1
+          : 0);
+  const auto known = variants_.find(answers);
+  return known != variants_.end() ? known->second : variants_.emplace(answers, Build(answers)).first->second;
 }
 
 GraphVariant GraphChoices::Build(const std::vector<int64_t>& answers) const {
@@ -120,9 +129,12 @@ GraphVariant GraphChoices::Build(const std::vector<int64_t>& answers) const {
   }
   for (Group& group : variant.groups) {
     if (group.axes.size() > 1) continue;
-    FuseAllAxes(variant, group.host);
+    for (int axis = Count(variant.graph.stages[group.host].axes) - 2; axis >= 0; --axis)
+      Fuse(variant, group.host, axis, /*seamless_only=*/true);
+    policy_.fuse(variant, group.host);
     group = StartGroup(variant.graph, group.host);
   }
+  for (const Stage& stage : variant.graph.stages) variant.patterns.push_back(Analyze(variant.graph, stage));
   return variant;
 }
 

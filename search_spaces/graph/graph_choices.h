@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <vector>
 
 #include "search_spaces/asker.h"
+#include "search_spaces/graph/access_pattern.h"
 #include "search_spaces/graph/group.h"
 #include "search_spaces/schedule.h"
 
@@ -14,16 +17,37 @@ struct GraphVariant {
   Rewrites rewrites;
   StageGraph graph;
   std::vector<Group> groups;
+  std::vector<AccessPattern> patterns;  // for each stage
+
+  // Names a stage's knobs after its tensor, if there are several stages.
+  Asker AskerFor(int stage, const Asker& ask) const;
 };
+
+// What differs between kinds of target.
+struct GraphPolicy {
+  // Writing an element and reading it back costs about this many instructions.
+  double round_trip_cost = 4;
+  // A reduction may be split into at most this many parts.
+  int64_t most_parts = 1;
+  // How many parts suit a reduction with so many results, along an axis of this extent, of so many points.
+  std::function<int64_t(double results, int64_t extent, double points)> parts;
+  // Whether computing the group in tiles is expected to pay.
+  std::function<bool(const StageGraph&, const Group&)> favours = [](const StageGraph&, const Group&) {
+    return true;
+  };
+  // Fuses more axes of a whole stage, after the seamless ones.
+  std::function<void(GraphVariant&, int stage)> fuse = [](GraphVariant&, int) {};
+};
+
+// Applies FuseAxes and notes it.
+bool Fuse(GraphVariant& variant, int stage, int axis, bool seamless_only);
 
 class GraphChoices {
  public:
-  // `workers` is how many independent pieces of work keep the target busy.
-  GraphChoices(const Program& program, int64_t workers);
+  GraphChoices(const Program& program, GraphPolicy policy);
 
-  // The answers identify a variant.
-  std::vector<int64_t> Ask(const Asker& ask) const;
-  GraphVariant Build(const std::vector<int64_t>& answers) const;
+  // The variant lives as long as this object.
+  const GraphVariant& Choose(const Asker& ask);
 
  private:
   struct Inlining {
@@ -32,14 +56,18 @@ class GraphChoices {
     bool open;  // whether it is a knob
   };
 
-  void FindSplit(const StageGraph& graph, int64_t workers);
+  void FindSplit(const StageGraph& graph);
+  GraphVariant Build(const std::vector<int64_t>& answers) const;
 
+  GraphPolicy policy_;
   StageGraph graph_;
   std::vector<Inlining> inlinings_;
   bool can_group_ = false;
+  bool prefers_groups_ = true;
   int split_tensor_ = -1;
   std::vector<int64_t> split_parts_;
   int64_t preferred_parts_ = 1;
+  std::map<std::vector<int64_t>, GraphVariant> variants_;
 };
 
 }  // namespace hone

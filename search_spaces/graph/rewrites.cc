@@ -158,7 +158,7 @@ bool SplitReduction(StageGraph& graph, int tensor, int64_t parts) {
   return true;
 }
 
-bool FuseAxes(StageGraph& graph, int tensor, int axis) {
+bool FuseAxes(StageGraph& graph, int tensor, int axis, bool seamless_only) {
   const int position = graph.Producer(tensor);
   if (position < 0) return false;
   Stage stage = graph.stages[position];
@@ -175,7 +175,7 @@ bool FuseAxes(StageGraph& graph, int tensor, int axis) {
     if (node->op == Op::kLoad) require(graph.Address(*node));
     std::ranges::for_each(node->op == Op::kLoad ? node->guards : node->indices, require);
   });
-  if (!seamless) return false;
+  if (seamless_only && !seamless) return false;
   stage.axes[axis] = {stage.axes[axis].name + "_" + inner.name, stage.axes[axis].extent * inner.extent};
   stage.axes.erase(stage.axes.begin() + axis + 1);
   if (stage.IsSpatial(axis)) --stage.spatial;

@@ -17,9 +17,10 @@ bool InlineStage(StageGraph& graph, int tensor);
 // then combines the pieces in a fixed order. It costs a temporary and a second pass.
 bool SplitReduction(StageGraph& graph, int tensor, int64_t parts);
 
-// Makes one axis of `axis` and the next, where every access runs through both as through one. Longer
-// axes have fewer tails and share out better among threads.
-bool FuseAxes(StageGraph& graph, int tensor, int axis);
+// Makes one axis of `axis` and the next. Longer axes have fewer tails and share out better among
+// threads. Unless every access runs through both as through one, addresses then take a division; with
+// `seamless_only` that is refused.
+bool FuseAxes(StageGraph& graph, int tensor, int axis, bool seamless_only = false);
 
 // The longest of the axes that the stage reduces over, or -1.
 int LongestReductionAxis(const Stage& stage);

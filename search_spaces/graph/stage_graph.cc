@@ -141,6 +141,12 @@ class Separator {
 
 double Stage::Points(uint64_t axis_mask) const { return hone::Points(axis_mask, axes); }
 
+std::vector<int64_t> Stage::Extents() const {
+  std::vector<int64_t> extents(axes.size());
+  std::ranges::transform(axes, extents.begin(), &Axis::extent);
+  return extents;
+}
+
 int StageGraph::Producer(int tensor) const {
   const auto found = std::ranges::find(stages, tensor, &Stage::tensor);
   return found == stages.end() ? -1 : static_cast<int>(found - stages.begin());

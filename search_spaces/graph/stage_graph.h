@@ -30,6 +30,7 @@ struct Stage {
 
   bool IsSpatial(int axis) const { return axis < spatial; }
   double Points(uint64_t axis_mask = ~uint64_t{0}) const;
+  std::vector<int64_t> Extents() const;
   uint64_t SpatialMask() const { return (uint64_t{1} << spatial) - 1; }
 };
 

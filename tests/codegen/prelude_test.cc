@@ -42,11 +42,11 @@ void ExpectWithinFourUlp(const std::string& value, const Reference& reference) {
     const Values y = Arguments(type, random, true);
     const std::string source = fmt::format(
         "kernel k(x: {0}[{1}], y: {0}[{1}]) -> (z: {0}[{1}]) {{ z[i] = {2} }}", Name(type), x.size(), value);
-    for (const std::string& isa : RunnableInstructionSets()) {
-      const Values actual = Compiled(FromSource(source).program, {x, y}, "cpu,isa=" + isa);
+    for (const std::string& target : RunnableTargets()) {
+      const Values actual = Compiled(FromSource(source).program, {x, y}, target);
       for (size_t i = 0; i < x.size(); ++i) {
         ASSERT_LE(UlpsOff(type, reference(x[i], y[i]), actual[i]), 4)
-            << fmt::format("{} {} at {}, {}: {}", Name(type), isa, x[i], y[i], actual[i]);
+            << fmt::format("{} {} at {}, {}: {}", Name(type), target, x[i], y[i], actual[i]);
       }
     }
   }

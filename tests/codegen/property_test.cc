@@ -4,10 +4,12 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "search_spaces/cpu/cpu_space.h"
+#include "runtime/hardware.h"
+#include "search_spaces/schedule_space.h"
 #include "search_spaces/text.h"
+#include "tests/fixtures/expect.h"
 #include "tests/fixtures/kernels.h"
-#include "tuner/measure/checker.h"
+#include "tuner/measure/gpu_tensors.h"
 
 namespace hone {
 namespace {
@@ -27,16 +29,21 @@ void PrintCurrentCase(int signal) {
   std::signal(signal, SIG_DFL);
 }
 
-class Property : public testing::Test {
+// The parameter is the kind of target. "cuda" needs a card, and is skipped without one.
+class Property : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     for (const int signal : {SIGSEGV, SIGABRT}) std::signal(signal, PrintCurrentCase);
+    if (const std::string problem = ErrorOf([] { HostTarget(GetParam()); }); problem != "no error")
+      GTEST_SKIP() << problem;
   }
 
   Target RandomTarget() {
-    const std::vector<std::string> sets = RunnableInstructionSets();
-    const std::string& isa = sets[random_() % 2 == 0 ? 0 : random_() % sets.size()];
-    return SmallCacheTarget(fmt::format("cpu,isa={},threads={}", isa, 1 + random_() % 3));
+    if (GetParam() == "cuda") return HostTarget("cuda");
+    if (GetParam() == "emulator") return HostTarget(random_() % 2 == 0 ? "emulator,arch=sm_86" : "emulator");
+    const std::vector<std::string> sets = RunnableTargets();
+    const std::string& isa = sets[random_() % 2 == 0 ? 0 : random_() % (sets.size() - 1)];
+    return SmallCacheTarget(fmt::format("{},threads={}", isa, 1 + random_() % 3));
   }
 
   static void Verify(Checker& checker, const Program& program, const Target& target,
@@ -44,17 +51,26 @@ class Property : public testing::Test {
     SCOPED_TRACE(current_schedule =
                      fmt::format(" --target {} --schedule '{}'\n", ToString(target), ToJson(schedule)));
     KernelCompiler& compiler = KernelCompiler::Shared();
-    const LoadedKernel kernel = compiler.Load(compiler.Compile(program, target, schedule));
-    for (const SampleKind kind : {SampleKind::kRandom, SampleKind::kSmallIntegers, SampleKind::kNonFinite}) {
-      ASSERT_EQ(checker.Check(kernel, kind, /*twice=*/true), std::nullopt);
+    const KernelObject object = compiler.Compile(program, target, schedule);
+    if (!target.IsGpu()) {
+      const LoadedKernel kernel = compiler.Load(object);
+      EXPECT_EQ(checker.CheckAll(checker.OnCpu(kernel), /*deeply=*/true), std::nullopt);
+      return;
     }
+    const std::shared_ptr<Gpu> gpu = OpenGpu(target);
+    const GpuKernel kernel(gpu, program, object);
+    GpuTensors tensors(*gpu, program);
+    std::optional<std::string> fault;
+    EXPECT_EQ(ErrorOf([&] { fault = checker.CheckAll(tensors.RunnerFor(kernel), /*deeply=*/true); }),
+              "no error");
+    EXPECT_EQ(fault, std::nullopt);
   }
 
   void VerifyRandomSchedules(Checker& checker, const Program& program, int64_t count) {
     for (int64_t i = 0; i < count && !HasFailure(); ++i) {
       const Target target = RandomTarget();
       Schedule schedule;
-      CpuSpace(program, target).Build(i == 0 ? ChoosePreferred : ChooseAtRandom(random_), schedule);
+      MakeSpace(program, target)->Build(i == 0 ? ChoosePreferred : ChooseAtRandom(random_), schedule);
       Verify(checker, program, target, schedule);
     }
   }
@@ -70,7 +86,7 @@ class Property : public testing::Test {
   std::mt19937_64 random_{static_cast<uint64_t>(Setting("HONE_TEST_SEED", 1))};
 };
 
-TEST_F(Property, BuiltinsOnAwkwardShapes) {
+TEST_P(Property, BuiltinsOnAwkwardShapes) {
   const std::vector<std::string> types = {" T=f32", " T=f32", " T=f64", " T=bf16", " T=f16"};
   for (int64_t round = 0; round < 2 * rounds_; ++round) {
     for (const std::string pattern :
@@ -92,7 +108,7 @@ TEST_F(Property, BuiltinsOnAwkwardShapes) {
   }
 }
 
-TEST_F(Property, RandomKernels) {
+TEST_P(Property, RandomKernels) {
   int64_t checkable = 0;
   for (int64_t round = 0; round < 100 * rounds_ && !HasFailure(); ++round) {
     const std::string source = RandomKernel(random_);
@@ -107,19 +123,19 @@ TEST_F(Property, RandomKernels) {
 }
 
 // A stored schedule can be anything. Whatever the legality rules let through must be right.
-TEST_F(Property, CorruptedSchedulesAreRefusedOrRight) {
+TEST_P(Property, CorruptedSchedulesAreRefusedOrRight) {
   int accepted = 0;
   int refused = 0;
-  for (const char* text : {"linear M=21 N=50 K=37", "attention B=2 L=13 S=18 D=9",
-                           "conv2d N=1 H=6 W=9 C=4 K=20 R=3 S=3 padding=1"}) {
+  for (const char* text : {"linear M=21 N=50 K=37", "matmul M=20 N=24 K=40 T=f16",
+                           "attention B=2 L=13 S=18 D=9", "conv2d N=1 H=6 W=9 C=4 K=20 R=3 S=3 padding=1"}) {
     const Program program = ParseWorkload(text).program;
     SCOPED_TRACE(current_kernel = text);
-    const Target target = SmallCacheTarget("cpu,threads=2");
-    CpuSpace space(program, target);
+    const Target target = GetParam() == "cpu" ? SmallCacheTarget("cpu,threads=2") : HostTarget(GetParam());
+    const auto space = MakeSpace(program, target);
     Checker checker(program, 0);
     for (int64_t round = 0; round < 60 * rounds_ && !HasFailure(); ++round) {
       std::string json;
-      space.Walk(ChooseAtRandom(random_), &json);
+      space->Walk(ChooseAtRandom(random_), &json);
       const size_t digit = json.find_first_of("0123456789", random_() % (json.size() - 2));
       json.replace(digit, 1, std::to_string(static_cast<int>(random_() % 10) - 1));
       Schedule schedule;
@@ -136,6 +152,9 @@ TEST_F(Property, CorruptedSchedulesAreRefusedOrRight) {
   EXPECT_GT(accepted, 10);
   EXPECT_GT(refused, 10);
 }
+
+INSTANTIATE_TEST_SUITE_P(On, Property, testing::Values("cpu", "emulator", "cuda"),
+                         [](const auto& test) { return test.param; });
 
 }  // namespace
 }  // namespace hone

@@ -5,7 +5,7 @@
 #include "runtime/build_identity.h"
 #include "runtime/hardware.h"
 #include "runtime/kernel_compiler.h"
-#include "search_spaces/cpu/cpu_space.h"
+#include "search_spaces/schedule_space.h"
 #include "tests/fixtures/expect.h"
 #include "tests/fixtures/scratch.h"
 

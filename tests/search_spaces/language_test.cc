@@ -20,8 +20,8 @@ void ExpectResult(const std::string& source, const std::vector<Values>& inputs, 
   SCOPED_TRACE(source);
   const Program program = FromSource(source).program;
   EXPECT_PRED2(Same, Interpreted(program, inputs).values, expected);
-  for (const std::string& isa : RunnableInstructionSets())
-    EXPECT_PRED2(Same, Compiled(program, inputs, "cpu,isa=" + isa), expected) << isa;
+  for (const std::string& target : RunnableTargets())
+    EXPECT_PRED2(Same, Compiled(program, inputs, target), expected) << target;
 }
 
 void ExpectMap(const std::string& from, const std::string& to, const std::string& value, const Values& x,
@@ -66,7 +66,7 @@ TEST(Diagnostics, StateTheLimits) {
   EXPECT_THAT(Diagnose("y[i] = " + std::string(100'000, '-')), HasSubstr("limit of 64"));
   EXPECT_THAT(Diagnose("y[i] = " + Join(std::vector<std::string>(5'000, "1"), " + ")),
               HasSubstr("limit of 512"));
-  EXPECT_THAT(Diagnose("y[i] = x[i" + Join(std::vector<std::string>(20, " % 97 % 89"), "") + "]"),
+  EXPECT_THAT(Diagnose("y[i] = x[i" + Join(std::vector<std::string>(9, " % 97 % 89 % 83 % 79"), "") + "]"),
               HasSubstr("at most 256 terms"));
   EXPECT_THAT(Diagnose("y[i] = sum[a < 2000000000, b < 2000000000](1)"), HasSubstr("2^50 steps"));
   EXPECT_THAT(ErrorOf([] { FromSource("kernel k(x: f32[1,1,1,1,1,1,1,1,1]) -> (y: f32) { y = 0 }"); }),

@@ -1,8 +1,8 @@
 #include <set>
 
 #include "runtime/hardware.h"
-#include "search_spaces/cpu/cpu_space.h"
 #include "search_spaces/legality.h"
+#include "search_spaces/schedule_space.h"
 #include "tests/fixtures/expect.h"
 #include "tests/fixtures/kernels.h"
 
@@ -16,12 +16,13 @@ TEST(Space, EveryWalkGivesALegalScheduleThatSurvivesJson) {
         "layer_norm M=7 N=70000 T=bf16", "conv2d N=2 H=224 W=224 C=3 K=64 R=7 S=7 stride=2 padding=3",
         "linear_gelu M=128 N=3072 K=768 T=f64", "transpose M=1 N=1"}) {
     const Program program = ParseWorkload(text).program;
-    for (const char* threads : {"cpu,threads=1", "cpu,threads=7", "cpu,threads=192"}) {
+    for (const char* threads :
+         {"cpu,threads=1", "cpu,threads=7", "cpu,threads=192", "emulator", "emulator,arch=sm_86"}) {
       const Target target = HostTarget(threads);
-      CpuSpace space(program, target);
+      const auto space = MakeSpace(program, target);
       for (int walk = 0; walk < 40; ++walk) {
         Schedule schedule;
-        space.Build(walk == 0 ? ChoosePreferred : ChooseAtRandom(random), schedule);
+        space->Build(walk == 0 ? ChoosePreferred : ChooseAtRandom(random), schedule);
         ASSERT_EQ(ErrorOf([&] { ApplySchedule(program, target, schedule); }), "no error")
             << text << threads << ToJson(schedule);
         ASSERT_EQ(ScheduleFromJson(ToJson(schedule)), schedule);
@@ -32,19 +33,19 @@ TEST(Space, EveryWalkGivesALegalScheduleThatSurvivesJson) {
 
 TEST(Space, CountsSmallSpacesExactlyAndEstimatesLargeOnes) {
   const Target target = HostTarget("cpu,threads=1");
-  CpuSpace small(ParseWorkload("matmul M=4 N=16 K=4").program, target);
+  const auto small = MakeSpace(ParseWorkload("matmul M=4 N=16 K=4").program, target);
   std::set<Point> points;
   std::mt19937_64 random(3);
   for (int walk = 0; walk < 20'000; ++walk) {
     Point point;
-    small.Walk(Recording(ChooseAtRandom(random), point), nullptr);
+    small->Walk(Recording(ChooseAtRandom(random), point), nullptr);
     points.insert(point);
   }
-  EXPECT_TRUE(CountPoints(small).exact);
-  EXPECT_EQ(CountPoints(small).points, points.size());
-  CpuSpace large(ParseWorkload("attention B=12 L=512 S=512 D=64").program, target);
-  EXPECT_FALSE(CountPoints(large).exact);
-  EXPECT_GT(CountPoints(large).points, 1e9);
+  EXPECT_TRUE(CountPoints(*small).exact);
+  EXPECT_EQ(CountPoints(*small).points, points.size());
+  const auto large = MakeSpace(ParseWorkload("attention B=12 L=512 S=512 D=64").program, target);
+  EXPECT_FALSE(CountPoints(*large).exact);
+  EXPECT_GT(CountPoints(*large).points, 1e9);
 }
 
 TEST(Schedule, MalformedAndIllegalOnesAreRefused) {

@@ -194,7 +194,7 @@ TEST_F(Isolation, B5_NothingCompilesWhileAKernelRuns) {
 
 TEST_F(Isolation, B5_TunersOnOneDeviceTakeTurns) {
   folder_.Write("device/topology/id", "0");
-  options_.lock_folders = {folder_ / "device"};
+  options_.lock_folders = {{folder_ / "device"}};
   std::atomic<bool> waited = false;
   options_.on_waiting = [&] { waited = true; };
   auto other_tuner = std::make_unique<DeviceLock>(options_.lock_folders, [] { return false; });

@@ -12,7 +12,7 @@ std::string HardwareName(const std::string& identity) {
   const auto field = [&](const char* name) {
     return hardware.contains(name) && hardware[name].is_string() ? hardware[name].get<std::string>() : "?";
   };
-  return fmt::format("{} ({})", field("model"), field("cpu"));
+  return fmt::format("{} ({})", field("model"), field("core"));
 }
 
 }  // namespace

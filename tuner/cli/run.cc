@@ -76,7 +76,7 @@ ExitCode RunKernel(const CommonArguments& common, const RunArguments& arguments)
   const std::vector<void*> pointers = allocate(program.Arguments());
   const Kernel kernel(workload, target, selection, constants.data());
   const double start = Now();
-  kernel.Run(pointers.data());
+  RunOnHostMemory(kernel, program, pointers);
   const double time_ns = (Now() - start) * 1e9;
   for (const auto& [id, file] : outputs) WriteNpy(file, program.tensors[id], buffers.at(id).data());
 

@@ -11,14 +11,15 @@ namespace {
 
 std::string Render(const LoweredKernel& kernel, const Target& target, const std::string& form) {
   std::string text;
-  if (form == "ptx") Fail("PTX is code for a GPU, and the target is {}; use --as asm", ToString(target));
+  if (form == "ptx" && !target.IsGpu())
+    Fail("PTX is code for a GPU, and the target is {}; use --as asm, or --target emulator", ToString(target));
   if (form == "loops") {
     for (const ir::Function& function : kernel.functions) text += ToString(function);
     return text;
   }
   jit::CompileOptions options = KernelOptions(target);
-  options.assembly = form == "asm";
-  if (options.assembly) {
+  options.assembly |= form == "asm";
+  if (form != "llvm") {
     options.hooks.after_code_generation = [&](std::string_view code) { text = code; };
   } else {
     options.hooks.after_optimization = [&](const llvm::Module& module) { text = jit::ToText(module); };

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "runtime/hardware.h"
-#include "search_spaces/cpu/cpu_space.h"
+#include "search_spaces/schedule_space.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
 
@@ -50,9 +50,9 @@ std::string FormatValues(const std::set<int64_t>& values) {
 ExitCode DescribeSpace(const CommonArguments& common) {
   const Workload workload = ReadWorkload(common);
   const Target target = HostTarget(common.target);
-  CpuSpace space(workload.program, target);
-  const SpaceSize size = CountPoints(space);
-  const std::vector<KnobSummary> knobs = SurveyKnobs(space);
+  const auto space = MakeSpace(workload.program, target);
+  const SpaceSize size = CountPoints(*space);
+  const std::vector<KnobSummary> knobs = SurveyKnobs(*space);
   if (common.json) {
     Json list = Json::array();
     for (const KnobSummary& knob : knobs) {

@@ -1,12 +1,12 @@
 #include <algorithm>
 
 #include "runtime/build_identity.h"
-#include "search_spaces/cpu/cpu_space.h"
+#include "search_spaces/schedule_space.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/progress.h"
 #include "tuner/cli/tune_report.h"
-#include "tuner/measure/device_lock.h"
+
 #include "tuner/measure/interrupt.h"
 #include "tuner/measure/supervisor.h"
 #include "tuner/search/suite_tuner.h"
@@ -23,14 +23,14 @@ ExitCode Tune(const CommonArguments& common, const TuneArguments& arguments) {
 
   Progress progress(suite);
   SupervisorOptions limits{.worker_command = {"/proc/self/exe", "worker"},
-                           .lock_folders = CpuLockFolders(),
+
                            .memory_limit_bytes = arguments.memory_limit_mib << 20,
                            .on_waiting = [&] { progress.Waiting(); }};
   if (arguments.timeout)
     limits.compile_timeout_seconds = limits.run_timeout_seconds =
         ParseSeconds("--timeout", *arguments.timeout);
   Supervisor supervisor(std::move(limits));
-  const Target target = ResolveTarget(common.target, supervisor.DescribeHardware());
+  const Target target = supervisor.ResolveAndLock(common.target);
   if (target.threads > target.hardware.usable_cpus) {
     fmt::print(
         stderr,
@@ -40,9 +40,7 @@ ExitCode Tune(const CommonArguments& common, const TuneArguments& arguments) {
   Database database(DatabasePath(common), sql::Access::kWrite);
 
   CatchInterrupts();
-  const auto make_space = [&](const Workload& workload) {
-    return std::make_unique<CpuSpace>(workload.program, target);
-  };
+  const auto make_space = [&](const Workload& workload) { return MakeSpace(workload.program, target); };
   const auto report = [&](int workload, const TuneResult& result, bool done) {
     progress.Report(workload, result, done);
   };

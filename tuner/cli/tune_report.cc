@@ -20,7 +20,11 @@ Speed SpeedOf(const Workload& workload, const TuneResult& result) {
   const Work work = CountWork(workload.program);
   Speed speed{work.operations / result.best_ns, work.bytes / result.best_ns,
               work.operations > 2 * work.bytes};
-  if (result.peaks.operations_per_ns <= 0) return speed;
+  if (result.peaks.operations_per_ns <= 0) {
+    if (result.peaks.bytes_per_ns > 0 && !speed.compute_bound)
+      speed.share = speed.gbytes / result.peaks.bytes_per_ns;
+    return speed;
+  }
   const double of_arithmetic = speed.gflops / result.peaks.operations_per_ns;
   const double of_bandwidth = speed.gbytes / result.peaks.bytes_per_ns;
   return {speed.gflops, speed.gbytes, of_arithmetic > of_bandwidth, std::max(of_arithmetic, of_bandwidth)};

@@ -25,6 +25,8 @@ struct OpenRequest {
 // Schedules to compile, check and time together. Positions in `schedules` name them.
 struct Batch {
   std::vector<std::string> schedules;
+  // The next batch's. A device that runs apart from the host compiles them while it times this one.
+  std::vector<std::string> upcoming;
   int compile_threads = 0;  // 0 for all
 
   // A race: the anchor, if there is one, was timed before at `anchor_ns`, and times are put on that scale.

@@ -14,9 +14,11 @@ using End = GuardedBuffer::End;
 constexpr double kLeastCheckable = 0.01;
 
 // NaN in every float type, and then a huge finite value, so that no expected value hides a missing write.
+uint8_t PoisonFor(End end) { return end == End::kHigh ? 0xFF : 0x7B; }
+
 char* Poisoned(GuardedBuffer& buffer, End end, int64_t bytes) {
   if (buffer.capacity() < bytes) buffer = GuardedBuffer(bytes);
-  return static_cast<char*>(std::memset(buffer.Against(end, bytes), end == End::kHigh ? 0xFF : 0x7B, bytes));
+  return static_cast<char*>(std::memset(buffer.Against(end, bytes), PoisonFor(end), bytes));
 }
 
 }  // namespace
@@ -49,37 +51,53 @@ void Checker::Prepare(SampleKind kind) {
   cases_.emplace(kind, std::move(prepared));
 }
 
-std::optional<std::string> Checker::Check(const LoadedKernel& kernel, SampleKind kind, bool twice,
-                                          const std::function<void()>& starting) {
+std::optional<std::string> Checker::Check(const Runner& run, SampleKind kind, bool twice) {
   Prepare(kind);
   const Case& sample = cases_.at(kind);
-  std::vector<const void*> const_inputs;
+  Call call{.end = sample.end, .poison = PoisonFor(sample.end), .again = false};
   for (const int id : program_.WithRole(Role::kConstant))
-    const_inputs.push_back(sample.inputs.at(id).elements);
+    call.const_inputs.push_back(sample.inputs.at(id).elements);
   const std::vector<int> ids = program_.Arguments();
-  std::vector<void*> arguments;
-  arguments.reserve(ids.size());
   for (const int id : ids) {
     const Tensor& tensor = program_.tensors[id];
-    arguments.push_back(tensor.IsGiven() ? sample.inputs.at(id).elements
-                                         : Poisoned(outputs_.at(id), sample.end, tensor.SizeBytes()));
+    call.arguments.push_back(tensor.IsGiven() ? sample.inputs.at(id).elements
+                                              : Poisoned(outputs_.at(id), sample.end, tensor.SizeBytes()));
   }
-  char* constants = Poisoned(constants_, sample.end, kernel.memory.constant_bytes);
-  char* workspace = Poisoned(workspace_, sample.end, kernel.memory.workspace_bytes);
-
-  for (int run = 0; run < (twice ? 2 : 1); ++run) {
-    starting();
-    if (run == 0 && kernel.prepare != nullptr) kernel.prepare(const_inputs.data(), constants, nullptr);
-    kernel.entry(arguments.data(), constants, workspace);
-    for (size_t i = 0; i < ids.size(); ++i) {
-      if (program_.tensors[ids[i]].IsGiven()) continue;
-      if (const auto mismatch =
-              FindMismatch(program_.tensors[ids[i]], sample.expected[ids[i]], arguments[i])) {
-        return fmt::format("{} (on {}{})", *mismatch, Describe(kind), run == 0 ? "" : ", run a second time");
-      }
+  for (int round = 0; round < (twice ? 2 : 1); ++round, call.again = true) {
+    std::optional<std::string> fault = run(call);
+    for (size_t i = 0; i < ids.size() && !fault; ++i) {
+      if (!program_.tensors[ids[i]].IsGiven())
+        fault = FindMismatch(program_.tensors[ids[i]], sample.expected[ids[i]], call.arguments[i]);
     }
+    if (fault)
+      return fmt::format("{} (on {}{})", *fault, Describe(kind), call.again ? ", run a second time" : "");
   }
   return std::nullopt;
+}
+
+std::optional<std::string> Checker::CheckAll(const Runner& run, bool deeply,
+                                             const std::function<void()>& starting) {
+  const Runner announced = [&](const Call& call) {
+    starting();
+    return run(call);
+  };
+  std::optional<std::string> fault = Check(announced, SampleKind::kRandom, /*twice=*/deeply);
+  if (!fault) fault = Check(announced, SampleKind::kSmallIntegers);
+  if (!fault && deeply) fault = Check(announced, SampleKind::kNonFinite);
+  return fault;
+}
+
+Checker::Runner Checker::OnCpu(const LoadedKernel& kernel) {
+  return [this, &kernel](const Call& call) {
+    const auto place = [&](GuardedBuffer& buffer, int64_t bytes) {
+      return call.again ? buffer.Against(call.end, bytes) : Poisoned(buffer, call.end, bytes);
+    };
+    char* constants = place(constants_, kernel.memory.constant_bytes);
+    if (!call.again && kernel.prepare != nullptr)
+      kernel.prepare(call.const_inputs.data(), constants, nullptr);
+    kernel.entry(call.arguments.data(), constants, place(workspace_, kernel.memory.workspace_bytes));
+    return std::nullopt;
+  };
 }
 
 double TuningBytes(const Program& program) {

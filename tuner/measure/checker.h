@@ -23,10 +23,26 @@ class Checker {
   // Interprets the sample now, not on first use.
   void Prepare(SampleKind kind);
 
-  // Describes the first wrong element. With `twice`, the kernel then runs again over what it left behind.
-  std::optional<std::string> Check(
-      const LoadedKernel& kernel, SampleKind kind, bool twice = false,
-      const std::function<void()>& starting = [] {});
+  // One run's tensors, in host memory.
+  struct Call {
+    std::vector<const void*> const_inputs;
+    std::vector<void*> arguments;
+    GuardedBuffer::End end;
+    uint8_t poison;  // what fills the outputs
+    bool again;      // a second run, over what the first left behind
+  };
+  // Runs the kernel, and describes anything wrong that it sees itself.
+  using Runner = std::function<std::optional<std::string>(const Call&)>;
+
+  // Describes the first wrong element, of one run or with `twice` of two.
+  std::optional<std::string> Check(const Runner& run, SampleKind kind, bool twice = false);
+  // On the samples that every candidate gets, and `deeply` on those for finalists. `starting` is called
+  // before each run.
+  std::optional<std::string> CheckAll(
+      const Runner& run, bool deeply, const std::function<void()>& starting = [] {});
+
+  // For a CPU kernel, with its constants and workspace guarded too. It refers to `kernel`.
+  Runner OnCpu(const LoadedKernel& kernel);
 
   // The elements of an input in the random sample.
   const char* RandomInput(int tensor) const {

@@ -1,4 +1,4 @@
-#include "tuner/measure/cpu_device.h"
+#include "tuner/measure/devices.h"
 
 #include <algorithm>
 #include <cstring>
@@ -6,7 +6,7 @@
 #include "codegen/cpu/probes.h"
 #include "runtime/aligned_buffer.h"
 #include "runtime/hardware.h"
-#include "search_spaces/text.h"
+
 #include "tuner/measure/checker.h"
 #include "tuner/measure/stopwatch.h"
 
@@ -21,19 +21,18 @@ std::span<const char> BytesOf(const AlignedBuffer& buffer) {
 }
 
 AlignedBuffer Zeroed(int64_t bytes) {
-  AlignedBuffer buffer(bytes);
+  AlignedBuffer buffer(bytes, AlignedBuffer::Pages::kHuge);
   std::memset(buffer.data(), 0, bytes);
   return buffer;
 }
 
 class CpuDevice : public Device {
  public:
-  CpuDevice(Workload workload, const OpenRequest& request, FrontEnd front_end)
-      : workload_(std::move(workload)),
-        program_(workload_.program),
-        target_(HostTarget(request.target)),
-        front_end_(std::move(front_end)),
-        checker_(program_, request.seed) {
+  explicit CpuDevice(DeviceSetting setting)
+      : program_(std::move(setting.program)),
+        target_(std::move(setting.target)),
+        front_end_(std::move(setting.front_end)),
+        checker_(program_, setting.seed) {
     checker_.Prepare(SampleKind::kSmallIntegers);
     for (const int id : program_.Arguments()) {
       const Tensor& tensor = program_.tensors[id];
@@ -47,7 +46,7 @@ class CpuDevice : public Device {
     const KernelObject object = front_end_(program_, target_, schedule);
     RequireMemory(2 * static_cast<double>(object.memory.constant_bytes + object.memory.workspace_bytes),
                   "the schedule");
-    return std::make_unique<CpuRunnable>(*this, KernelCompiler::Shared().Load(object), Hash(object.code));
+    return std::make_unique<CpuRunnable>(*this, KernelCompiler::Shared().Load(object), object.Hash());
   }
 
   void PrepareDeepChecks() override { checker_.Prepare(SampleKind::kNonFinite); }
@@ -75,12 +74,7 @@ class CpuDevice : public Device {
     std::string ObjectHash() const override { return hash_; }
 
     std::optional<std::string> Check(bool deeply, const std::function<void()>& starting) override {
-      Checker& checker = device_.checker_;
-      std::optional<std::string> fault =
-          checker.Check(kernel_, SampleKind::kRandom, /*twice=*/deeply, starting);
-      if (!fault) fault = checker.Check(kernel_, SampleKind::kSmallIntegers, /*twice=*/false, starting);
-      if (!fault && deeply) fault = checker.Check(kernel_, SampleKind::kNonFinite, /*twice=*/false, starting);
-      return fault;
+      return device_.checker_.CheckAll(device_.checker_.OnCpu(kernel_), deeply, starting);
     }
 
     double SampleNs() override {
@@ -128,8 +122,7 @@ class CpuDevice : public Device {
     return probe.amount / best_ns;
   }
 
-  Workload workload_;
-  const Program& program_;
+  Program program_;
   Target target_;
   FrontEnd front_end_;
   Checker checker_;
@@ -141,14 +134,8 @@ class CpuDevice : public Device {
 
 }  // namespace
 
-KernelObject CompileSchedule(const Program& program, const Target& target, const std::string& schedule) {
-  return KernelCompiler::Shared().Compile(program, target, ScheduleFromJson(schedule));
-}
-
-std::unique_ptr<Device> OpenCpuDevice(const OpenRequest& request, FrontEnd front_end) {
-  Workload workload = BindWorkload(request.workload);
-  RequireMemory(TuningBytes(workload.program), "tuning this workload");
-  return std::make_unique<CpuDevice>(std::move(workload), request, std::move(front_end));
+std::unique_ptr<Device> OpenCpuDevice(DeviceSetting setting) {
+  return std::make_unique<CpuDevice>(std::move(setting));
 }
 
 }  // namespace hone

@@ -31,6 +31,8 @@ class Device {
   virtual std::unique_ptr<Runnable> Build(const std::string& schedule) = 0;
   // Does ahead whatever deep checks need, so that no candidate is charged with its time.
   virtual void PrepareDeepChecks() {}
+  // Whether compiling leaves its times undisturbed.
+  virtual bool RunsApartFromHost() const { return false; }
   virtual Peaks MeasurePeaks() { return {}; }
 };
 

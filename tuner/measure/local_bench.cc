@@ -4,6 +4,7 @@
 #include <tbb/task_arena.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "runtime/hardware.h"
 #include "search_spaces/arithmetic.h"
@@ -11,6 +12,8 @@
 
 namespace hone {
 namespace {
+
+using Built = std::map<std::string, std::unique_ptr<Runnable>>;
 
 // One batch, from its schedules to its result.
 class Examination {
@@ -24,10 +27,13 @@ class Examination {
     result_.measurements.resize(batch.schedules.size());
   }
 
-  BatchResult Run() && {
+  // `ahead` has what was compiled for this batch during the last one, and gets the same for the next.
+  BatchResult Run(Built& ahead) && {
     const double start = Now();
-    Compile();
+    Compile(std::exchange(ahead, {}));
     const double compiled = Now();
+    const std::jthread compiler =
+        device_.RunsApartFromHost() ? std::jthread([&] { ahead = CompileUpcoming(); }) : std::jthread();
     if (batch_.final) device_.PrepareDeepChecks();
     const std::vector<int> passed = Check();
     const double checked = Now();
@@ -55,22 +61,42 @@ class Examination {
                                runnables_[i] ? runnables_[i]->ObjectHash() : ""};
   }
 
-  void Compile() {
+  // Calls `compile` for each number below `count`, with its slot on the board marked.
+  void InParallel(int count, int first_slot, const std::function<void(int)>& compile) {
     const int threads = batch_.compile_threads > 0 ? batch_.compile_threads : HostHardware().usable_cpus;
     std::atomic<int> next = 0;
     const auto work = [&](int /*thread*/) {
-      for (int i = next++; i < Count(runnables_); i = next++) {
-        if (Skips(i)) continue;
-        board_.Enter(i, Phase::kCompile);
-        try {
-          runnables_[i] = device_.Build(batch_.schedules[i]);
-        } catch (const std::exception& error) {
-          Conclude(i, Outcome::kRejected, Phase::kCompile, error.what());
-        }
-        board_.Leave(i);
+      for (int i = next++; i < count; i = next++) {
+        board_.Enter(first_slot + i, Phase::kCompile);
+        compile(i);
+        board_.Leave(first_slot + i);
       }
     };
     tbb::task_arena(threads).execute([&] { tbb::parallel_for(0, threads, work); });
+  }
+
+  void Compile(Built ahead) {
+    for (int i = 0; i < Count(runnables_); ++i) runnables_[i] = std::move(ahead[batch_.schedules[i]]);
+    InParallel(Count(runnables_), 0, [&](int i) {
+      try {
+        if (!runnables_[i] && !Skips(i)) runnables_[i] = device_.Build(batch_.schedules[i]);
+      } catch (const std::exception& error) {
+        Conclude(i, Outcome::kRejected, Phase::kCompile, error.what());
+      }
+    });
+  }
+
+  Built CompileUpcoming() {
+    Built built;
+    for (const std::string& schedule : batch_.upcoming) built[schedule];
+    InParallel(Count(batch_.upcoming), kMaxBatch, [&](int i) {
+      try {
+        if (SecondsLeft() > 0) built.at(batch_.upcoming[i]) = device_.Build(batch_.upcoming[i]);
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it fails again, on record, in its
+                                         // own batch.
+      }
+    });
+    return built;
   }
 
   std::vector<int> Check() {
@@ -149,6 +175,7 @@ class Examination {
 }  // namespace
 
 bool LocalBench::Open(const OpenRequest& request, Deadline /*deadline*/) {
+  built_ahead_.clear();
   device_.reset();
   device_ = factory_(request);
   known_objects_ = {request.known_objects.begin(), request.known_objects.end()};
@@ -157,7 +184,7 @@ bool LocalBench::Open(const OpenRequest& request, Deadline /*deadline*/) {
 
 BatchResult LocalBench::Run(const Batch& batch, Deadline /*deadline*/) {
   HONE_CHECK(device_ != nullptr && Count(batch.schedules) <= kMaxBatch);
-  return Examination(batch, *device_, board_, known_objects_).Run();
+  return Examination(batch, *device_, board_, known_objects_).Run(built_ahead_);
 }
 
 }  // namespace hone

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "tuner/measure/device.h"
@@ -8,7 +9,7 @@
 namespace hone {
 
 // Runs batches in this process: compiles all of a batch in parallel, then checks and times it while
-// nothing else runs. It reads its deadline from the board, and does not enforce a hard one.
+// nothing else uses the device. It reads its deadline from the board, and does not enforce a hard one.
 class LocalBench : public Bench {
  public:
   LocalBench(DeviceFactory factory, StatusBoard& board) : factory_(std::move(factory)), board_(board) {}
@@ -21,6 +22,7 @@ class LocalBench : public Bench {
   StatusBoard& board_;
   std::unique_ptr<Device> device_;
   std::set<std::string> known_objects_;
+  std::map<std::string, std::unique_ptr<Runnable>> built_ahead_;  // by schedule
 };
 
 }  // namespace hone

@@ -20,11 +20,12 @@ namespace hone {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Source, name, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkloadSpec, text, source, kernel, settings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenRequest, workload, target, seed, known_objects)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Batch, schedules, compile_threads, anchor, anchor_ns, best_ns, final,
-                                   holder, baseline)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, open, batch)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Batch, schedules, upcoming, compile_threads, anchor, anchor_ns, best_ns,
+                                   final, holder, baseline)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, describe, open, batch)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuHardware, name, arch, multiprocessors, shared_bytes, l2_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hardware, architecture, cpu, model, features, absent, l1_bytes, l2_bytes,
-                                   l3_bytes, usable_cpus)
+                                   l3_bytes, usable_cpus, gpu, gpu_bus)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Measurement, outcome, phase, detail, object_hash, time_ns, samples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Peaks, operations_per_ns, bytes_per_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile, compile_seconds, check_seconds, time_seconds)

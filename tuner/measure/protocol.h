@@ -12,8 +12,9 @@ namespace hone {
 inline constexpr int kWorkerSocket = 3;
 inline constexpr int kWorkerBoard = 4;
 
-// With neither field set, it asks for the hardware.
+// One field is set.
 struct Request {
+  std::optional<std::string> describe;  // a target, whose hardware is wanted
   std::optional<OpenRequest> open;
   std::optional<Batch> batch;
 };

@@ -22,7 +22,8 @@ struct StatusBoard {
   void Leave(int slot) { slots[slot].phase = Phase::kNone; }
 
   std::atomic<double> soft_deadline = INFINITY;  // the supervisor may bring it forward
-  std::array<Slot, kMaxBatch> slots;             // for each schedule of the batch
+  // For each schedule of the batch, and from kMaxBatch on for each upcoming one.
+  std::array<Slot, size_t{2} * kMaxBatch> slots;
 };
 
 }  // namespace hone

@@ -8,13 +8,14 @@
 
 #include "search_spaces/arithmetic.h"
 #include "tuner/measure/checker.h"
-#include "tuner/measure/device_lock.h"
+
 #include "tuner/measure/interrupt.h"
 
 namespace hone {
 namespace {
 
 constexpr int kInspectionIntervalMs = 50;
+constexpr double kEmulatorSlowdown = 1000;
 constexpr double kCompilerAllowanceBytes = 4.0 * (1 << 30);
 
 // After an interrupt a race is wound up at once, which leaves a final a moment to crown what was found.
@@ -45,7 +46,7 @@ Supervisor::Incident Supervisor::Dismiss(Outcome outcome, std::string detail) {
     // It is the kernel that sends this one, when memory runs out.
     if (death.signal == SIGKILL) incident.outcome = Outcome::kOutOfMemory;
   }
-  for (int slot = 0; slot < kMaxBatch; ++slot) {
+  for (int slot = 0; slot < Count(worker_->board().slots); ++slot) {
     if (const Phase phase = worker_->board().slots[slot].phase; phase != Phase::kNone)
       incident.suspects.emplace_back(slot, phase);
   }
@@ -61,10 +62,10 @@ std::optional<Supervisor::Incident> Supervisor::Inspect(const Request& request) 
   }
   if (!request.batch) return std::nullopt;
   const double anchor_seconds = request.batch->anchor_ns * 1e-9;
-  const double derived =
-      2 + work_.bytes * 2e-8 + (anchor_seconds > 0 ? 30 * anchor_seconds : work_.operations * 2e-8);
+  const double derived = 2 + work_.bytes * 2e-8 +
+                         (anchor_seconds > 0 ? 30 * anchor_seconds : work_.operations * 2e-8 * slowdown_);
   const double run_limit = options_.run_timeout_seconds > 0 ? options_.run_timeout_seconds : derived;
-  for (int slot = 0; slot < Count(request.batch->schedules); ++slot) {
+  for (int slot = 0; slot < Count(worker_->board().slots); ++slot) {
     const Phase phase = worker_->board().slots[slot].phase;
     const double limit = phase == Phase::kCompile ? options_.compile_timeout_seconds : run_limit;
     if (phase == Phase::kNone || Now() - worker_->board().slots[slot].since < limit) continue;
@@ -78,7 +79,7 @@ std::optional<Supervisor::Incident> Supervisor::Inspect(const Request& request) 
 Supervisor::Answer Supervisor::Call(const Request& request, Deadline deadline) {
   const auto limits = [&] { return AfterInterrupt(deadline, request.batch && request.batch->final); };
   const bool uses_device = request.open || request.batch;
-  const DeviceLock lock(uses_device ? options_.lock_folders : std::vector<std::filesystem::path>(), [&] {
+  const DeviceLock lock(uses_device ? options_.lock_folders : std::vector<LockedFolder>(), [&] {
     options_.on_waiting();
     return Now() < limits().hard;
   });
@@ -100,12 +101,15 @@ Supervisor::Answer Supervisor::Call(const Request& request, Deadline deadline) {
   return *reply;
 }
 
-Hardware Supervisor::DescribeHardware() {
-  const Answer answer = Call({}, {});
+Target Supervisor::ResolveAndLock(const std::string& target) {
+  const Answer answer = Call({.describe = target}, {});
   const Reply* reply = std::get_if<Reply>(&answer);
   if (reply == nullptr || !reply->hardware)
     Fail("the worker did not start: {}", std::get<Incident>(answer).detail);
-  return *reply->hardware;
+  Target resolved = ResolveTarget(target, *reply->hardware);
+  options_.lock_folders = FoldersToLock(resolved);
+  slowdown_ = resolved.kind == DeviceKind::kEmulator ? kEmulatorSlowdown : 1;
+  return resolved;
 }
 
 bool Supervisor::EnsureOpen(Deadline deadline) {
@@ -135,9 +139,13 @@ BatchResult Supervisor::Run(const Batch& batch, Deadline deadline) {
   std::iota(left.begin(), left.end(), 0);
   bool one_at_a_time = false;
   int unexplained = 0;
-  while (!left.empty() && EnsureOpen(deadline)) {
+  // Opening again, even with nothing left to run, tells a faulty device from a faulty candidate.
+  while (EnsureOpen(deadline) && !left.empty()) {
     Batch subset = Subset(batch, left);
-    if (one_at_a_time) subset.compile_threads = 1;
+    if (one_at_a_time) {
+      subset.compile_threads = 1;
+      subset.upcoming.clear();
+    }
     Answer answer = Call({.batch = std::move(subset)}, deadline);
     if (Reply* reply = std::get_if<Reply>(&answer); reply != nullptr && reply->result) {
       BatchResult result = std::move(*reply->result);
@@ -153,14 +161,15 @@ BatchResult Supervisor::Run(const Batch& batch, Deadline deadline) {
     }
     const Incident& incident = std::get<Incident>(answer);
     if (incident.detail.empty()) break;
-    if (incident.suspects.size() == 1) {
+    const bool convicted = incident.suspects.size() == 1 && incident.suspects[0].first < kMaxBatch;
+    if (convicted) {
       const auto [slot, phase] = incident.suspects[0];
       measurements[left[slot]] = {incident.outcome, phase, incident.detail};
       left.erase(left.begin() + slot);
     } else if (incident.suspects.empty() && ++unexplained > 1) {
       Fail("the worker keeps failing while no candidate is running: {}", incident.detail);
     }
-    one_at_a_time |= incident.suspects.size() > 1;
+    one_at_a_time |= !convicted && !incident.suspects.empty();
   }
   return {.measurements = std::move(measurements)};
 }

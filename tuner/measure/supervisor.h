@@ -1,10 +1,10 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <variant>
 
+#include "tuner/measure/device_lock.h"
 #include "tuner/measure/protocol.h"
 #include "tuner/measure/worker_process.h"
 
@@ -12,7 +12,7 @@ namespace hone {
 
 struct SupervisorOptions {
   std::vector<std::string> worker_command;
-  std::vector<std::filesystem::path> lock_folders;  // see DeviceLock
+  std::vector<LockedFolder> lock_folders;
   double compile_timeout_seconds = 30;
   double run_timeout_seconds = 0;            // 0: from the workload's size, then from its measured time
   int64_t memory_limit_bytes = 0;            // of the worker; 0: from the workload's size
@@ -25,8 +25,8 @@ class Supervisor : public Bench {
  public:
   explicit Supervisor(SupervisorOptions options) : options_(std::move(options)) {}
 
-  // As the worker sees it.
-  Hardware DescribeHardware();
+  // With the hardware as the worker sees it. From then on, it takes turns with other tuners on that.
+  Target ResolveAndLock(const std::string& target);
 
   bool Open(const OpenRequest& request, Deadline deadline) override;
   BatchResult Run(const Batch& batch, Deadline deadline) override;
@@ -50,6 +50,7 @@ class Supervisor : public Bench {
   OpenRequest workload_;
   bool open_ = false;
   Work work_;
+  double slowdown_ = 1;  // of the target, beside a slow CPU
   int64_t memory_limit_bytes_ = INT64_MAX;
 };
 

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "runtime/gpu/gpu.h"
 #include "runtime/hardware.h"
 #include "tuner/measure/file_descriptor.h"
 #include "tuner/measure/local_bench.h"
@@ -46,8 +47,12 @@ void ServeAsWorker(const DeviceFactory& factory) {
       } else if (request->batch) {
         reply.result = bench.Run(*request->batch, {});
       } else {
-        reply.hardware = HostHardware();
+        reply.hardware = HostTarget(request->describe.value_or("")).hardware;
       }
+    } catch (const DeviceFault& fault) {
+      // The device is lost to this process. Dying shows the supervisor which candidate was running.
+      std::fputs(fault.what(), stderr);
+      _exit(1);
     } catch (const std::exception& error) {
       reply.error = error.what();
     }

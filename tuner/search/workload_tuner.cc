@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 
 #include "search_spaces/arithmetic.h"
 #include "tuner/measure/interrupt.h"
@@ -94,7 +95,7 @@ class WorkloadTuner {
     return task_.deadline.soft - std::min(needed, kLargestFinalShare * (task_.deadline.soft - start_));
   }
 
-  int BatchSize() const {
+  int BatchSize(int already_chosen) const {
     double constant_bytes = 1;
     for (const Tensor& tensor : task_.context.workload.program.tensors) {
       if (tensor.role == Role::kConstant) constant_bytes += static_cast<double>(tensor.SizeBytes());
@@ -106,20 +107,21 @@ class WorkloadTuner {
                                            std::max(kLeastBatch, threads_));
     const auto size =
         static_cast<int64_t>(std::min({wanted, kBatchConstantBytes / constant_bytes + 1, kMaxBatch - 1.0}));
-    return static_cast<int>(std::min(size, trials_left_));
+    return static_cast<int>(std::min(size, trials_left_ - already_chosen));
   }
 
   std::vector<Candidate> NextCandidates(int count) {
     std::vector<Candidate> candidates;
-    for (; !queue_.empty() && Count(candidates) < count; queue_.pop_back())
-      candidates.push_back(std::move(queue_.back()));
+    for (; !queue_.empty() && Count(candidates) < count; queue_.pop_back()) {
+      chosen_.insert(std::hash<std::string>()(candidates.emplace_back(std::move(queue_.back())).schedule));
+    }
     while (Count(candidates) < count && options_.only_schedules.empty()) {
       std::vector<Candidate> proposed = strategy_->Propose(count - Count(candidates));
       if (proposed.empty()) break;
       for (Candidate& candidate : proposed) {
         if (ledger_.Tried(candidate.schedule)) {
           strategy_->Observe(candidate.point, ledger_.TimeOf(candidate.schedule));
-        } else if (std::ranges::count(candidates, candidate.schedule, &Candidate::schedule) == 0) {
+        } else if (chosen_.insert(std::hash<std::string>()(candidate.schedule)).second) {
           candidates.push_back(std::move(candidate));
         }
       }
@@ -128,13 +130,18 @@ class WorkloadTuner {
   }
 
   void Search() {
+    std::vector<Candidate> upcoming;
     // Even with no time left one batch runs, if there is nothing yet to confirm.
     for (bool first = true;
          trials_left_ > 0 && !Interrupted() && (Now() < SearchEnd() || (first && !anchor_)); first = false) {
       const double batch_start = Now();
-      std::vector<Candidate> candidates = NextCandidates(BatchSize());
+      std::vector<Candidate> candidates =
+          upcoming.empty() ? NextCandidates(BatchSize(0)) : std::exchange(upcoming, {});
       if (candidates.empty()) return;
       Batch batch{.compile_threads = options_.compile_threads};
+      if (task_.context.target.kind == DeviceKind::kCuda)
+        upcoming = NextCandidates(BatchSize(Count(candidates)));
+      for (const Candidate& candidate : upcoming) batch.upcoming.push_back(candidate.schedule);
       for (const Candidate& candidate : candidates) batch.schedules.push_back(candidate.schedule);
       if (anchor_) {
         batch.anchor = Count(candidates);
@@ -264,7 +271,8 @@ class WorkloadTuner {
   std::unique_ptr<Strategy> strategy_;
   std::optional<Candidate> default_;
   Ledger ledger_;
-  std::vector<Candidate> queue_;  // tried before anything the strategy proposes
+  std::vector<Candidate> queue_;       // tried before anything the strategy proposes
+  std::unordered_set<size_t> chosen_;  // hashes of the schedules put in this run's batches
   std::optional<Trial> anchor_;
   std::optional<Trial> first_failure_;
   double open_seconds_ = 0;

@@ -12,6 +12,16 @@ using FrontEnd = std::function<KernelObject(const Program&, const Target&, const
 KernelObject CompileSchedule(const Program& program, const Target& target, const std::string& schedule);
 
 // Throws Error if the workload is too large for this machine, or cannot be checked.
-std::unique_ptr<Device> OpenCpuDevice(const OpenRequest& request, FrontEnd front_end = CompileSchedule);
+std::unique_ptr<Device> OpenDevice(const OpenRequest& request, FrontEnd front_end = CompileSchedule);
+
+struct DeviceSetting {
+  Program program;
+  Target target;
+  uint64_t seed = 0;
+  FrontEnd front_end;
+};
+std::unique_ptr<Device> OpenCpuDevice(DeviceSetting setting);
+// Also throws Error if a kernel that is known to be good fails on the GPU.
+std::unique_ptr<Device> OpenGpuDevice(DeviceSetting setting);
 
 }  // namespace hone

@@ -1,11 +1,9 @@
-#include "codegen/cpu/lower.h"
-
 #include <algorithm>
 
 #include "codegen/cpu/register_loops.h"
 #include "codegen/cpu/staging.h"
 #include "codegen/cpu/tile_loops.h"
-#include "codegen/memory_plan.h"
+#include "codegen/group_lowering.h"
 #include "search_spaces/arithmetic.h"
 
 namespace hone {
@@ -16,20 +14,17 @@ using Nests = std::vector<Nest>;
 
 class GroupLowering {
  public:
-  GroupLowering(const ScheduledGraph& scheduled, const Group& group, const Target& target, MemoryPlan& memory,
-                ir::Builder& entry, ir::Builder& prepare)
-      : scheduled_(scheduled),
-        graph_(scheduled.graph),
-        group_(group),
-        target_(target),
-        memory_(memory),
-        entry_(entry),
-        prepare_(prepare) {}
+  explicit GroupLowering(const GroupContext& context)
+      : context_(context),
+        graph_(context.scheduled.graph),
+        group_(context.group),
+        memory_(context.memory),
+        entry_(context.entry) {}
 
   void Run() {
     Nests nests;
     for (const auto& [stage, axes] : group_.axes) nests.push_back(StartNest(stage));
-    threads_ = CountTasks(nests.back(), nests.back().schedule->levels[0], target_.threads);
+    threads_ = CountTasks(nests.back(), nests.back().schedule->levels[0], context_.target.threads);
     for (Nest& nest : nests) {
       for (const Staging& staging : nest.schedule->stagings) {
         if (staging.memory != Memory::kThread) StageOperand(nest, staging);
@@ -40,16 +35,10 @@ class GroupLowering {
   }
 
  private:
-  // A temporary of a member lives in a tile's buffer, which is not there until its level is reached.
-  bool LivesInTile(int tensor) const {
-    const int producer = graph_.Producer(tensor);
-    return graph_.tensors[tensor].role == Role::kTemporary && producer != group_.host &&
-           group_.axes.contains(producer);
-  }
-
+  // An internal temporary gets its views when its tile is reached.
   Nest StartNest(int position) {
     const Stage& stage = graph_.stages[position];
-    Nest nest{&stage, &scheduled_.stages[position]};
+    Nest nest{&stage, &context_.scheduled.stages[position]};
     for (const Axis& axis : stage.axes) nest.box.push_back(Span::Whole(axis.extent));
     const std::vector<Expr> operands = Operands(stage);
     for (const Staging& staging : nest.schedule->stagings) {
@@ -58,10 +47,11 @@ class GroupLowering {
         nest.views[&operand] = {memory_.ConstantSource(operand.id), graph_.Address(operand)};
     }
     ForEachNode(stage, [&](const Expr& node) {
-      if (node->op != Op::kLoad || LivesInTile(node->id) || nest.views.contains(node.get())) return;
+      if (node->op != Op::kLoad || context_.IsInternal(node->id) || nest.views.contains(node.get())) return;
       nest.views[node.get()] = {memory_.Whole(node->id), graph_.Address(*node)};
     });
-    if (!LivesInTile(stage.tensor)) nest.output = {memory_.Whole(stage.tensor), graph_.Address(stage)};
+    if (!context_.IsInternal(stage.tensor))
+      nest.output = {memory_.Whole(stage.tensor), graph_.Address(stage)};
     return nest;
   }
 
@@ -78,12 +68,12 @@ class GroupLowering {
 
     Nest copy{
         &plan.copy, &plan.schedule, plan.box, {{operand.get(), nest.views.at(operand.get())}}, plan.view};
-    if (ahead) copy.output.buffer = prepare_.AddBuffer(entry_.buffer(plan.view.buffer));
-    ir::Builder& builder = ahead ? prepare_ : entry_;
+    if (ahead) copy.output.buffer = context_.prepare.AddBuffer(entry_.buffer(plan.view.buffer));
+    ir::Builder& builder = ahead ? context_.prepare : entry_;
     if (plan.schedule.levels.size() == 1) {
       EmitRegisterLoops(builder, copy);
     } else {
-      EmitThreadLevel(builder, copy, plan.schedule.levels[0], target_.threads,
+      EmitThreadLevel(builder, copy, plan.schedule.levels[0], context_.target.threads,
                       [&](const std::vector<Span>& box) {
                         copy.box = box;
                         EmitRegisterLoops(builder, copy);
@@ -127,11 +117,12 @@ class GroupLowering {
     const TileLevel& level = owner.schedule->levels[own];
     if (level.binding == Binding::kUnrolled) return Registers(std::move(nests.back()));
     if (level.binding == Binding::kCpuThread) {
-      return EmitThreadLevel(entry_, owner, level, target_.threads, [&](const std::vector<Span>& box) {
-        Nests inside = nests;
-        for (int axis = 0; axis < Count(box); ++axis) Narrow(inside, axis, box[axis]);
-        SerialLoops(std::move(inside), own, number, -1, {});
-      });
+      return EmitThreadLevel(entry_, owner, level, context_.target.threads,
+                             [&](const std::vector<Span>& box) {
+                               Nests inside = nests;
+                               for (int axis = 0; axis < Count(box); ++axis) Narrow(inside, axis, box[axis]);
+                               SerialLoops(std::move(inside), own, number, -1, {});
+                             });
     }
     std::vector<int> loops = level.order;
     std::erase_if(loops, [&](int axis) { return level.sizes[axis] >= owner.box[axis].size; });
@@ -157,7 +148,7 @@ class GroupLowering {
   // Computes each member for the current tile, and leaves the host alone in `nests`.
   void RunMembers(Nests& nests, int number) {
     for (size_t i = 0; i + 1 < nests.size(); ++i) {
-      if (LivesInTile(nests[i].stage->tensor)) PlaceInTile(nests, nests[i]);
+      if (context_.IsInternal(nests[i].stage->tensor)) PlaceInTile(nests, nests[i]);
       Level({nests[i]}, 0, number + 1);
     }
     nests.erase(nests.begin(), nests.end() - 1);
@@ -165,23 +156,20 @@ class GroupLowering {
 
   void PlaceInTile(Nests& nests, Nest& producer) {
     const Tensor& tensor = graph_.tensors[producer.stage->tensor];
-    std::vector<int64_t> shape = tensor.shape;
-    std::vector<Index> corner(shape.size());
-    for (size_t d = 0; d < shape.size(); ++d) {
-      const int axis = producer.stage->subscripts[d].AsVariable();
-      if (axis < 0) continue;
-      shape[d] = producer.box[axis].size;
-      corner[d] = producer.box[axis].start;
+    std::vector<Index> starts;
+    std::vector<int64_t> sizes;
+    for (const Span& span : producer.box) {
+      starts.push_back(span.start);
+      sizes.push_back(span.size);
     }
-    if (shape.size() > 1) shape.back() = PaddedRowLength(shape.back(), tensor.type);
-    const int buffer =
-        memory_.Allocate(tensor.name, tensor.type, Tensor{.shape = shape}.Elements(), ir::Place::kThread);
-    const Index base = Flatten(corner, shape) * -1;
-    producer.output = {buffer, Flatten(producer.stage->subscripts, shape), base};
+    TensorTile tile(tensor, *producer.stage, starts, sizes);
+    if (tile.shape.size() > 1) tile.shape.back() = PaddedRowLength(tile.shape.back(), tensor.type);
+    const int buffer = memory_.Allocate(tensor.name, tensor.type, tile.Elements(), ir::Place::kThread);
+    producer.output = tile.ViewOf(buffer, producer.stage->subscripts);
     for (Nest& nest : nests) {
       ForEachNode(*nest.stage, [&](const Expr& node) {
         if (node->op == Op::kLoad && node->id == producer.stage->tensor)
-          nest.views[node.get()] = {buffer, Flatten(node->indices, shape), base};
+          nest.views[node.get()] = tile.ViewOf(buffer, node->indices);
       });
     }
   }
@@ -204,28 +192,16 @@ class GroupLowering {
     EmitRegisterLoops(entry_, nest);
   }
 
-  const ScheduledGraph& scheduled_;
+  const GroupContext& context_;
   const StageGraph& graph_;
   const Group& group_;
-  const Target& target_;
   MemoryPlan& memory_;
   ir::Builder& entry_;
-  ir::Builder& prepare_;
   int64_t threads_ = 1;
 };
 
 }  // namespace
 
-LoweredKernel LowerForCpu(const Program& program, const ScheduledGraph& scheduled, const Target& target) {
-  LoweredKernel lowered{{{.name = kEntryName}, {.name = kPrepareName}}, {}};
-  ir::Builder entry(lowered.functions[0]);
-  ir::Builder prepare(lowered.functions[1]);
-  MemoryPlan memory(program, scheduled.graph, entry, prepare);
-  for (const Group& group : scheduled.groups)
-    GroupLowering(scheduled, group, target, memory, entry, prepare).Run();
-  lowered.memory = memory.Finish(lowered.functions[0]);
-  if (lowered.memory.constant_bytes == 0) lowered.functions.pop_back();
-  return lowered;
-}
+void LowerGroupForCpu(const GroupContext& context) { GroupLowering(context).Run(); }
 
 }  // namespace hone

@@ -1,4 +1,4 @@
-// Schedule to loop IR, for a CPU.
+// Schedule to loop IR.
 #pragma once
 
 #include <vector>
@@ -14,6 +14,7 @@ struct LoweredKernel {
   MemoryNeeds memory;
 };
 
-LoweredKernel LowerForCpu(const Program& program, const ScheduledGraph& scheduled, const Target& target);
+// Throws Error if the schedule is not legal.
+LoweredKernel Lower(const Program& program, const Target& target, const Schedule& schedule);
 
 }  // namespace hone

@@ -1,0 +1,181 @@
+#include "runtime/emulator/block_runner.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "runtime/gpu/gpu.h"
+#include "search_spaces/gpu/block_plan.h"
+
+namespace hone::emulator {
+namespace {
+
+// Only the pages that a fiber touches take memory.
+constexpr int64_t kStackBytes = 512 << 10;
+constexpr int kGarbage = 0xFF;
+
+thread_local BlockRunner* current = nullptr;
+
+std::string_view Verb(AccessKind kind) { return kind == AccessKind::kRead ? "read" : "write"; }
+
+bool Inside(std::span<const char> buffer, const char* address, int bytes) {
+  const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(buffer.data());
+  return offset <= buffer.size() && offset + bytes <= buffer.size();
+}
+
+}  // namespace
+
+BlockRunner::BlockRunner(const LaunchDescription& launch)
+    : launch_(launch),
+      stacks_(kStackBytes * launch.threads, AlignedBuffer::Pages::kSmall),
+      shared_(launch.shared_bytes),
+      history_(launch.shared_bytes),
+      fibers_(launch.threads),
+      slots_(launch.threads),
+      order_(launch.threads),
+      random_(launch.blocks) {
+  std::iota(order_.begin(), order_.end(), 0);
+  for (Fiber& fiber : fibers_) getcontext(&fiber.context);
+}
+
+BlockRunner& BlockRunner::Current() { return *current; }
+
+char* BlockRunner::StackOf(int thread) const { return stacks_.data() + thread * kStackBytes; }
+
+void BlockRunner::FiberMain() {
+  current->launch_.function(current->launch_.parameters);
+  current->fibers_[current->thread_].state = State::kDone;
+}
+
+void BlockRunner::Run(int block) {
+  current = this;
+  block_ = block;
+  std::memset(shared_.data(), kGarbage, shared_.size());
+  std::ranges::fill(history_, History());
+  for (int thread = 0; thread < launch_.threads; ++thread) {
+    Fiber& fiber = fibers_[thread];
+    fiber.state = State::kReady;
+    fiber.copies.assign(1, {});
+    fiber.context.uc_stack = {.ss_sp = StackOf(thread), .ss_size = kStackBytes};
+    fiber.context.uc_link = &scheduler_;
+    makecontext(&fiber.context, FiberMain, 0);
+  }
+  while (std::ranges::count(fibers_, State::kDone, &Fiber::state) < launch_.threads) {
+    ++interval_;
+    std::ranges::shuffle(order_, random_);
+    while (RunReadyFibers()) {
+    }
+    ReleaseBarrier();
+  }
+}
+
+bool BlockRunner::RunReadyFibers() {
+  bool ran = false;
+  for (const int thread : order_) {
+    if (fibers_[thread].state != State::kReady) continue;
+    ran = true;
+    swapcontext(&scheduler_, &fibers_[thread_ = thread].context);
+    if (!fault_.empty())
+      throw DeviceFault(fmt::format("emulator: thread {} of block {}: {}", thread_, block_, fault_));
+  }
+  return ran;
+}
+
+// Nothing can run. Either all are done, or all wait at one barrier.
+void BlockRunner::ReleaseBarrier() {
+  const auto stray = std::ranges::find_if(fibers_, [&](const Fiber& fiber) {
+    return fiber.state == State::kAtWarp || fiber.state != fibers_[0].state ||
+           (fiber.state == State::kAtBarrier && fiber.site != fibers_[0].site);
+  });
+  if (stray != fibers_.end()) {
+    throw DeviceFault(fmt::format(
+        "emulator: block {}: a divergent {}: thread {} does not wait where the others do", block_,
+        stray->state == State::kAtWarp ? "warp instruction" : "barrier", stray - fibers_.begin()));
+  }
+  for (Fiber& fiber : fibers_) {
+    if (fiber.state == State::kAtBarrier) fiber.state = State::kReady;
+  }
+}
+
+void BlockRunner::Suspend(State state, const void* site) {
+  Fiber& fiber = fibers_[thread_];
+  fiber.state = state;
+  fiber.site = static_cast<const char*>(site) - StackOf(thread_);
+  swapcontext(&fiber.context, &scheduler_);
+}
+
+void BlockRunner::Fault(std::string_view problem) {
+  fault_ = problem;
+  setcontext(&scheduler_);
+  std::abort();
+}
+
+void BlockRunner::Barrier(const void* site) { Suspend(State::kAtBarrier, site); }
+
+void BlockRunner::JoinWarp(void (*instruction)(BlockRunner&, Warp), uint64_t* slots) {
+  const int first = thread_ / kWarpSize * kWarpSize;
+  if (first + kWarpSize > launch_.threads) Fault("a warp instruction in a partial warp");
+  slots_[thread_] = slots;
+  const ptrdiff_t site = reinterpret_cast<const char*>(slots) - StackOf(thread_);
+  const std::span<Fiber> warp = std::span(fibers_).subspan(first, kWarpSize);
+  const auto here = [&](const Fiber& fiber) { return fiber.state == State::kAtWarp && fiber.site == site; };
+  if (std::ranges::count_if(warp, here) < kWarpSize - 1) return Suspend(State::kAtWarp, slots);
+  instruction(*this, std::span(slots_).subspan(first, kWarpSize));
+  for (Fiber& fiber : warp) fiber.state = State::kReady;
+}
+
+void BlockRunner::CheckGlobal(const char* address, int bytes, int alignment, AccessKind kind) {
+  const bool inside = std::ranges::any_of(
+      launch_.buffers, [&](std::span<const char> buffer) { return Inside(buffer, address, bytes); });
+  const bool aligned = reinterpret_cast<uintptr_t>(address) % alignment == 0;
+  if (inside && aligned) return;
+  fault_ = fmt::format("{} {} of {} bytes of global memory", inside ? "a misaligned" : "an out-of-bounds",
+                       Verb(kind), bytes);
+  Fault(fault_);
+}
+
+void BlockRunner::CheckShared(const char* address, int bytes, int alignment, AccessKind kind, int thread) {
+  const ptrdiff_t offset = address - shared_.data();
+  const auto fault = [&](std::string_view problem) {
+    fault_ =
+        fmt::format("{} {} of {} bytes at offset {} of shared memory", problem, Verb(kind), bytes, offset);
+    Fault(fault_);
+  };
+  if (!Inside({shared_.data(), history_.size()}, address, bytes)) fault("an out-of-bounds");
+  if (offset % alignment != 0) fault("a misaligned");
+  // Atomics conflict with plain accesses, and not with each other.
+  const auto who = static_cast<int16_t>(kind == AccessKind::kAtomic ? launch_.threads : thread);
+  for (History& byte : std::span(history_).subspan(offset, bytes)) {
+    if (byte.in_flight) fault("a copy is not awaited before a");
+    if (byte.interval != interval_) byte = {interval_};
+    const auto other = [&](int16_t toucher) { return toucher != History::kNobody && toucher != who; };
+    if (other(byte.writer) || (kind != AccessKind::kRead && other(byte.reader)))
+      fault("a race: no barrier parts another thread's access from this");
+    if (kind == AccessKind::kRead) {
+      byte.reader = other(byte.reader) ? History::kSeveral : who;
+    } else {
+      byte.writer = who;
+    }
+  }
+}
+
+void BlockRunner::StartCopy(const Copy& copy) {
+  CheckShared(copy.to, copy.bytes, copy.bytes, AccessKind::kWrite, thread_);
+  CheckGlobal(copy.from, copy.bytes_read, copy.bytes, AccessKind::kRead);
+  for (History& byte : std::span(history_).subspan(copy.to - shared_.data(), copy.bytes))
+    byte.in_flight = true;
+  fibers_[thread_].copies.back().push_back(copy);
+}
+
+void BlockRunner::AwaitCopies(size_t pending) {
+  for (auto& groups = fibers_[thread_].copies; groups.size() > pending + 1; groups.pop_front()) {
+    for (const Copy& copy : groups.front()) {
+      for (History& byte : std::span(history_).subspan(copy.to - shared_.data(), copy.bytes))
+        byte = {interval_, static_cast<int16_t>(thread_)};
+      std::memset(copy.to, 0, copy.bytes);
+      std::memcpy(copy.to, copy.from, copy.bytes_read);
+    }
+  }
+}
+
+}  // namespace hone::emulator

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <ucontext.h>
+
+#include <deque>
+#include <random>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/aligned_buffer.h"
+#include "runtime/emulator/instructions.h"
+
+namespace hone::emulator {
+
+using ThreadFunction = void(void** parameters);
+
+struct LaunchDescription {
+  ThreadFunction* function = nullptr;
+  void** parameters = nullptr;
+  int blocks = 0;
+  int threads = 0;
+  int64_t shared_bytes = 0;
+  std::span<const std::span<const char>> buffers;
+};
+
+// Runs a launch's blocks, one at a time. Each thread is a fiber that runs until it must wait for its warp
+// or its block. Their order is drawn anew at every barrier.
+class BlockRunner {
+ public:
+  explicit BlockRunner(const LaunchDescription& launch);
+
+  // Throws DeviceFault.
+  void Run(int block);
+
+  // The rest is for the running fiber.
+  static BlockRunner& Current();
+  const LaunchDescription& launch() const { return launch_; }
+  int block() const { return block_; }
+  int thread() const { return thread_; }
+  char* shared_base() const { return shared_.data(); }
+
+  // Abandons the block.
+  [[noreturn]] void Fault(std::string_view problem);
+
+  void CheckGlobal(const char* address, int bytes, int alignment, AccessKind kind);
+  // Also faults if, since the last barrier, another thread has touched those bytes and one of the two writes.
+  void CheckShared(const char* address, int bytes, int alignment, AccessKind kind, int thread);
+
+  // `site` lies in the fiber's frame, at a place that differs between the kernel's instructions.
+  void Barrier(const void* site);
+  // The operands of each lane.
+  using Warp = std::span<uint64_t* const>;
+  // Waits for the warp. The last to arrive runs `instruction` for all.
+  void JoinWarp(void (*instruction)(BlockRunner&, Warp), uint64_t* slots);
+
+  // A copy may land at any time until it is awaited. Touching its bytes before then is a fault.
+  struct Copy {
+    char* to;
+    const char* from;
+    int bytes;
+    int bytes_read;
+  };
+  void StartCopy(const Copy& copy);
+  void CommitCopies() { fibers_[thread_].copies.emplace_back(); }
+  void AwaitCopies(size_t pending);
+
+ private:
+  enum class State : uint8_t { kReady, kAtWarp, kAtBarrier, kDone };
+
+  struct Fiber {
+    ucontext_t context{};
+    State state = State::kReady;
+    ptrdiff_t site = 0;                    // where it waits
+    std::deque<std::vector<Copy>> copies;  // the last group is still open
+  };
+
+  // Who last touched a byte of shared memory, in which interval between barriers.
+  struct History {
+    static constexpr int16_t kNobody = -1;
+    static constexpr int16_t kSeveral = -2;
+    uint32_t interval = 0;
+    int16_t writer = kNobody;
+    int16_t reader = kNobody;
+    bool in_flight = false;
+  };
+
+  static void FiberMain();
+  char* StackOf(int thread) const;
+  void Suspend(State state, const void* site);
+  bool RunReadyFibers();
+  void ReleaseBarrier();
+
+  LaunchDescription launch_;
+  AlignedBuffer stacks_;
+  AlignedBuffer shared_;
+  std::vector<History> history_;
+  std::vector<Fiber> fibers_;
+  std::vector<uint64_t*> slots_;
+  std::vector<int> order_;
+  std::mt19937 random_;
+  ucontext_t scheduler_{};
+  uint32_t interval_ = 0;
+  int block_ = 0;
+  int thread_ = 0;
+  std::string fault_;
+};
+
+}  // namespace hone::emulator

@@ -1,0 +1,164 @@
+#include <algorithm>
+
+#include "search_spaces/schedule_space.h"
+#include "tuner/measure/devices.h"
+#include "tuner/measure/gpu_tensors.h"
+
+namespace hone {
+namespace {
+
+// Events resolve about 0.5 us, and starting a graph takes a few, so a sample is a graph of many runs.
+constexpr double kSampleNs = 500e3;
+constexpr double kMostRunsInASample = 256;
+constexpr int kProbeSamples = 5;
+
+// If this fails, nothing that a candidate does on the device says anything about the candidate.
+void RunKnownGoodKernel(const std::shared_ptr<Gpu>& gpu, const Target& target) {
+  const Source source = {"<built-in>", "kernel twice(x: f32[1000]) -> (y: f32[1000]) { y[i] = 2 * x[i] }"};
+  const Program program = BindWorkload({.source = source}).program;
+  std::optional<std::string> fault;
+  try {
+    const GpuKernel kernel(
+        gpu, program, KernelCompiler::Shared().Compile(program, target, DefaultSchedule(program, target)));
+    GpuTensors tensors(*gpu, program);
+    fault = Checker(program, 0).Check(tensors.RunnerFor(kernel), SampleKind::kRandom);
+  } catch (const DeviceFault& error) {
+    fault = error.what();
+  }
+  if (fault) Fail("the device is at fault: a kernel that is known to be good fails on it: {}", *fault);
+}
+
+class GpuDevice : public Device {
+ public:
+  GpuDevice(DeviceSetting setting, std::shared_ptr<Gpu> gpu)
+      : setting_(std::move(setting)),
+        program_(setting_.program),
+        gpu_(std::move(gpu)),
+        checker_(program_, setting_.seed),
+        tensors_(*gpu_, program_) {
+    checker_.Prepare(SampleKind::kSmallIntegers);
+    for (const int id : program_.Arguments()) {
+      const Tensor& tensor = program_.tensors[id];
+      const bool on_host = tensor.IsGiven() && tensor.shape.empty();
+      arguments_.push_back(on_host ? const_cast<char*>(checker_.RandomInput(id))
+                                   : buffers_.emplace_back(gpu_->Allocate(tensor.SizeBytes())).get());
+      if (tensor.IsGiven() && !on_host)
+        gpu_->Copy(arguments_.back(), checker_.RandomInput(id), tensor.SizeBytes(), nullptr);
+    }
+    for (const int id : program_.WithRole(Role::kConstant)) const_inputs_.push_back(checker_.RandomInput(id));
+    if (setting_.target.cache == CacheMode::kCold) flush_ = gpu_->Allocate(FlushBytes());
+    gpu_->Wait(nullptr);
+  }
+
+  std::unique_ptr<Runnable> Build(const std::string& schedule) override {
+    return std::make_unique<GpuRunnable>(*this, setting_.front_end(program_, setting_.target, schedule));
+  }
+
+  void PrepareDeepChecks() override { checker_.Prepare(SampleKind::kNonFinite); }
+  bool RunsApartFromHost() const override { return setting_.target.kind == DeviceKind::kCuda; }
+
+  // A copy that moves as many bytes as the kernel must, timed alike.
+  Peaks MeasurePeaks() override {
+    const auto bytes = static_cast<int64_t>(CountWork(program_).bytes / 2);
+    if (!RunsApartFromHost() || bytes == 0) return {};
+    const DeviceMemory from = gpu_->Allocate(bytes);
+    const DeviceMemory to = gpu_->Allocate(bytes);
+    const std::function<double()> sample =
+        Sampler([&](Stream stream) { gpu_->Copy(to.get(), from.get(), bytes, stream); });
+    double best_ns = INFINITY;
+    for (int i = 0; i < kProbeSamples; ++i) best_ns = std::min(best_ns, sample());
+    return {.bytes_per_ns = 2 * static_cast<double>(bytes) / best_ns};
+  }
+
+ private:
+  class GpuRunnable : public Runnable {
+   public:
+    GpuRunnable(GpuDevice& device, const KernelObject& object)
+        : device_(device), kernel_(device.gpu_, device.program_, object), hash_(object.Hash()) {}
+
+    std::string ObjectHash() const override { return hash_; }
+
+    std::optional<std::string> Check(bool deeply, const std::function<void()>& starting) override {
+      try {
+        return device_.checker_.CheckAll(device_.tensors_.RunnerFor(kernel_), deeply, starting);
+      } catch (const DeviceFault&) {
+        throw;
+      } catch (const Error& error) {
+        return error.what();  // a launch that the device refuses, or a workspace that does not fit
+      }
+    }
+
+    double SampleNs() override {
+      if (!sample_) {
+        constants_ = device_.gpu_->Allocate(kernel_.memory().constant_bytes);
+        kernel_.UploadConstants(device_.const_inputs_.data(), constants_.get());
+        workspace_ = device_.Workspace(kernel_.memory().workspace_bytes);
+        sample_ = device_.Sampler([this](Stream stream) {
+          kernel_.RunAligned(device_.arguments_.data(), constants_.get(), workspace_->get(), stream);
+        });
+      }
+      return sample_();
+    }
+
+   private:
+    GpuDevice& device_;
+    GpuKernel kernel_;
+    std::string hash_;
+    DeviceMemory constants_;
+    std::shared_ptr<DeviceMemory> workspace_;
+    std::function<double()> sample_;
+  };
+
+  int64_t FlushBytes() const { return 2 * setting_.target.hardware.gpu.l2_bytes; }
+
+  // Shared by candidates. A recorded graph holds its address, so one that is outgrown lives on with them.
+  std::shared_ptr<DeviceMemory> Workspace(int64_t bytes) {
+    if (!workspace_ || bytes > workspace_bytes_)
+      workspace_ = std::make_shared<DeviceMemory>(gpu_->Allocate(workspace_bytes_ = bytes));
+    return workspace_;
+  }
+
+  // Gives the time of one `run`. What precedes a sample, a flush or a run, also keeps the device busy
+  // while the host enqueues the sample.
+  std::function<double()> Sampler(const Gpu::Enqueue& run) {
+    if (flush_)
+      return gpu_->RecordNs(run,
+                            [this](Stream stream) { gpu_->Fill(flush_.get(), 0, FlushBytes(), stream); });
+    if (!RunsApartFromHost()) return gpu_->RecordNs(run, [](Stream /*stream*/) {});
+    const auto repeated = [&](int runs) {
+      const auto all = [run, runs](Stream stream) {
+        for (int i = 0; i < runs; ++i) run(stream);
+      };
+      return [sample = gpu_->RecordNs(all, run), runs] { return sample() / runs; };
+    };
+    std::function<double()> sample = repeated(1);
+    for (int runs = 1, round = 0; round < 2; ++round) {
+      const int wanted = static_cast<int>(std::clamp(kSampleNs / sample(), 1.0, kMostRunsInASample));
+      if (wanted < 2 * runs) break;
+      sample = repeated(runs = wanted);
+    }
+    return sample;
+  }
+
+  DeviceSetting setting_;
+  const Program& program_;
+  std::shared_ptr<Gpu> gpu_;
+  Checker checker_;
+  GpuTensors tensors_;
+  std::vector<DeviceMemory> buffers_;  // timing has its own
+  std::vector<void*> arguments_;
+  std::vector<const void*> const_inputs_;
+  std::shared_ptr<DeviceMemory> workspace_;
+  int64_t workspace_bytes_ = 0;
+  DeviceMemory flush_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> OpenGpuDevice(DeviceSetting setting) {
+  std::shared_ptr<Gpu> gpu = OpenGpu(setting.target);
+  RunKnownGoodKernel(gpu, setting.target);
+  return std::make_unique<GpuDevice>(std::move(setting), std::move(gpu));
+}
+
+}  // namespace hone
