@@ -9,19 +9,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json DescribeTensors(const Program& program, const std::vector<int>& tensors) {
-  Json list = Json::array();
-  for (const int id : tensors) {
-    const Tensor& tensor = program.tensors[id];
-    list.push_back({{"name", tensor.name},
-                    {"role", tensor.role == Role::kOutput ? "output" : "input"},
-                    {"type", Name(tensor.type)},
-                    {"shape", tensor.shape},
-                    {"bytes", tensor.SizeBytes()}});
-  }
-  return list;
-}
-
 }  // namespace
 
 Kernel::Kernel(const Workload& workload, const Target& target, const Selection& selection,
@@ -50,16 +37,10 @@ Kernel::Kernel(const Workload& workload, const Target& target, const Selection& 
       loaded_.prepare(constants, constants_.data(), nullptr);
     }
   }
-  description_ = Json{{"workload", workload.spec.text},
-                      {"target", ToString(target)},
-                      {"match", Name(selection.match)},
-                      {"reason", selection.reason},
-                      {"arguments", DescribeTensors(program, program.Arguments())},
-                      {"constants", DescribeTensors(program, const_inputs)},
-                      {"workspace_bytes", workspace_bytes()},
-                      {"object_hash", object.Hash()},
-                      {"schedule", Json::parse(ToJson(selection.schedule))}}
-                     .dump(-1, ' ', false, Json::error_handler_t::replace);
+  Json description = Describe(workload, target, selection);
+  description["workspace_bytes"] = workspace_bytes_;
+  description["object_hash"] = object.Hash();
+  description_ = description.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 void Kernel::RunInThreadWorkspace(void* const* arguments) const {

@@ -1,6 +1,7 @@
 // Which schedule production uses for a workload.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 
@@ -26,5 +27,8 @@ struct Selection {
 
 // `database` may be null.
 Selection Select(Database* database, const Workload& workload, const Target& target);
+
+// The workload's arguments and constants, the match with its reason and time, and the schedule.
+nlohmann::ordered_json Describe(const Workload& workload, const Target& target, const Selection& selection);
 
 }  // namespace hone

@@ -10,8 +10,6 @@
 namespace hone::emulator {
 namespace {
 
-// Only the pages that a fiber touches take memory.
-constexpr int64_t kStackBytes = 512 << 10;
 constexpr int kGarbage = 0xFF;
 
 thread_local BlockRunner* current = nullptr;
@@ -27,39 +25,33 @@ bool Inside(std::span<const char> buffer, const char* address, int bytes) {
 
 BlockRunner::BlockRunner(const LaunchDescription& launch)
     : launch_(launch),
-      stacks_(kStackBytes * launch.threads, AlignedBuffer::Pages::kSmall),
+      stacks_(Fibers::OfThisThread()),
       shared_(launch.shared_bytes),
       history_(launch.shared_bytes),
       fibers_(launch.threads),
       slots_(launch.threads),
       order_(launch.threads),
+      arrived_(launch.threads / kWarpSize),
       random_(launch.blocks) {
   std::iota(order_.begin(), order_.end(), 0);
-  for (Fiber& fiber : fibers_) getcontext(&fiber.context);
 }
 
 BlockRunner& BlockRunner::Current() { return *current; }
-
-char* BlockRunner::StackOf(int thread) const { return stacks_.data() + thread * kStackBytes; }
-
-void BlockRunner::FiberMain() {
-  current->launch_.function(current->launch_.parameters);
-  current->fibers_[current->thread_].state = State::kDone;
-}
 
 void BlockRunner::Run(int block) {
   current = this;
   block_ = block;
   std::memset(shared_.data(), kGarbage, shared_.size());
   std::ranges::fill(history_, History());
-  for (int thread = 0; thread < launch_.threads; ++thread) {
-    Fiber& fiber = fibers_[thread];
+  for (Fiber& fiber : fibers_) {
     fiber.state = State::kReady;
-    fiber.copies.assign(1, {});
-    fiber.context.uc_stack = {.ss_sp = StackOf(thread), .ss_size = kStackBytes};
-    fiber.context.uc_link = &scheduler_;
-    makecontext(&fiber.context, FiberMain, 0);
+    fiber.copies.resize(1);
+    fiber.copies[0].clear();
   }
+  stacks_.Restart(launch_.threads, [] {
+    current->launch_.function(current->launch_.parameters);
+    current->fibers_[current->thread_].state = State::kDone;
+  });
   while (std::ranges::count(fibers_, State::kDone, &Fiber::state) < launch_.threads) {
     ++interval_;
     std::ranges::shuffle(order_, random_);
@@ -74,7 +66,7 @@ bool BlockRunner::RunReadyFibers() {
   for (const int thread : order_) {
     if (fibers_[thread].state != State::kReady) continue;
     ran = true;
-    swapcontext(&scheduler_, &fibers_[thread_ = thread].context);
+    stacks_.Resume(thread_ = thread);
     if (!fault_.empty())
       throw DeviceFault(fmt::format("emulator: thread {} of block {}: {}", thread_, block_, fault_));
   }
@@ -100,13 +92,13 @@ void BlockRunner::ReleaseBarrier() {
 void BlockRunner::Suspend(State state, const void* site) {
   Fiber& fiber = fibers_[thread_];
   fiber.state = state;
-  fiber.site = static_cast<const char*>(site) - StackOf(thread_);
-  swapcontext(&fiber.context, &scheduler_);
+  fiber.site = stacks_.PlaceOnStack(site);
+  stacks_.Yield();
 }
 
 void BlockRunner::Fault(std::string_view problem) {
   fault_ = problem;
-  setcontext(&scheduler_);
+  stacks_.Yield();
   std::abort();
 }
 
@@ -116,10 +108,11 @@ void BlockRunner::JoinWarp(void (*instruction)(BlockRunner&, Warp), uint64_t* sl
   const int first = thread_ / kWarpSize * kWarpSize;
   if (first + kWarpSize > launch_.threads) Fault("a warp instruction in a partial warp");
   slots_[thread_] = slots;
-  const ptrdiff_t site = reinterpret_cast<const char*>(slots) - StackOf(thread_);
+  if (++arrived_[first / kWarpSize] < kWarpSize) return Suspend(State::kAtWarp, slots);
+  arrived_[first / kWarpSize] = 0;
+  const ptrdiff_t site = fibers_[thread_].site = stacks_.PlaceOnStack(slots);
   const std::span<Fiber> warp = std::span(fibers_).subspan(first, kWarpSize);
-  const auto here = [&](const Fiber& fiber) { return fiber.state == State::kAtWarp && fiber.site == site; };
-  if (std::ranges::count_if(warp, here) < kWarpSize - 1) return Suspend(State::kAtWarp, slots);
+  if (std::ranges::count(warp, site, &Fiber::site) < kWarpSize) Fault("a divergent warp instruction");
   instruction(*this, std::span(slots_).subspan(first, kWarpSize));
   for (Fiber& fiber : warp) fiber.state = State::kReady;
 }

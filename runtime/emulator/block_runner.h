@@ -1,7 +1,5 @@
 #pragma once
 
-#include <ucontext.h>
-
 #include <deque>
 #include <random>
 #include <span>
@@ -9,6 +7,7 @@
 #include <vector>
 
 #include "runtime/aligned_buffer.h"
+#include "runtime/emulator/fibers.h"
 #include "runtime/emulator/instructions.h"
 
 namespace hone::emulator {
@@ -69,7 +68,6 @@ class BlockRunner {
   enum class State : uint8_t { kReady, kAtWarp, kAtBarrier, kDone };
 
   struct Fiber {
-    ucontext_t context{};
     State state = State::kReady;
     ptrdiff_t site = 0;                    // where it waits
     std::deque<std::vector<Copy>> copies;  // the last group is still open
@@ -85,21 +83,20 @@ class BlockRunner {
     bool in_flight = false;
   };
 
-  static void FiberMain();
-  char* StackOf(int thread) const;
   void Suspend(State state, const void* site);
   bool RunReadyFibers();
   void ReleaseBarrier();
 
   LaunchDescription launch_;
-  AlignedBuffer stacks_;
+  Fibers& stacks_;
   AlignedBuffer shared_;
   std::vector<History> history_;
   std::vector<Fiber> fibers_;
   std::vector<uint64_t*> slots_;
   std::vector<int> order_;
+  std::vector<int> arrived_;  // for each warp, how many of its threads wait at a warp instruction
   std::mt19937 random_;
-  ucontext_t scheduler_{};
+
   uint32_t interval_ = 0;
   int block_ = 0;
   int thread_ = 0;

@@ -13,13 +13,7 @@ ExitCode Lookup(const CommonArguments& common) {
   const Selection selection = Select(OpenDatabaseIfAny(common).get(), workload, target);
   const std::optional<Champion>& champion = selection.champion;
   if (common.json) {
-    PrintJson({{"workload", workload.spec.text},
-               {"target", ToString(target)},
-               {"match", Name(selection.match)},
-               {"reason", selection.reason},
-               {"best_ns", TimeJson(champion ? champion->time_ns : 0)},
-               {"confirmed_at", champion ? Json(champion->confirmed_at) : Json()},
-               {"schedule", StoredJson(ToJson(selection.schedule))}});
+    PrintJson(Describe(workload, target, selection));
     return kDone;
   }
   fmt::print("workload  {}\ntarget    {}\nmatch     {}: {}\n", Printable(workload.spec.text),
