@@ -39,10 +39,12 @@ std::vector<Position> Positions(const Tile& tile, std::span<const int> axes) {
 }
 
 void EmitEpilogue(ir::Builder& builder, const Stage& stage, const Views& views, const View& output,
-                  const Tile& tile, const std::vector<Position>& positions, const Totals& totals) {
+                  const Tile& tile, const std::vector<Position>& positions, const Totals& totals,
+                  const TileEvaluator* outer) {
   TileEvaluator evaluator(builder, views, tile, [&](int reduction, const Position& position) {
     return totals[reduction][std::ranges::find(positions, position) - positions.begin()];
   });
+  if (outer != nullptr) evaluator.Inherit(*outer);
   for (const Position& position : positions)
     evaluator.Write(output, position, evaluator.Value(stage.value, position));
 }
@@ -76,11 +78,29 @@ Register TileEvaluator::ActiveLanes(const Position& position) {
   return builder_.FirstLanes(ActiveCount(position), tile_.lanes);
 }
 
-Register TileEvaluator::Value(const Expr& node, const Position& position) {
+int64_t TileEvaluator::PlaceOf(const Node& node, const Position& position) const {
   int64_t place = 0;
   for (int axis = 0; axis < Count(position); ++axis) {
-    if ((node->axis_mask >> axis & 1) != 0) place = place * tile_.sides[axis].count + position[axis];
+    if ((node.axis_mask >> axis & 1) != 0) place = place * tile_.sides[axis].count + position[axis];
   }
+  return place;
+}
+
+Register TileEvaluator::Group(const Expr& load, const Position& position, int size) {
+  const auto [entry, added] = values_.try_emplace({load.get(), PlaceOf(*load, position)});
+  if (!added) return entry->second;
+  const View& view = views_.at(load.get());
+  const std::optional<Register> readable = Readable(view, position, load->guards);
+  if (!readable) return entry->second = builder_.Constant({ScalarType::kI32, 1}, 0);
+  ir::Address address = Locate(view, position);
+  address.offset = address.offset + Index::Variable(kLane);
+  const auto present = static_cast<int>(std::min<int64_t>(size, tile_.sides.back().count - position.back()));
+  return entry->second = builder_.Pack(
+             {builder_.Load(address, size, builder_.Both(*readable, builder_.FirstLanes(present, size)))});
+}
+
+Register TileEvaluator::Value(const Expr& node, const Position& position) {
+  const int64_t place = PlaceOf(*node, position);
   if (const auto known = values_.find({node.get(), place}); known != values_.end()) return known->second;
   return values_[{node.get(), place}] = Compute(*node, position);
 }
@@ -105,6 +125,13 @@ Register TileEvaluator::Compute(const Node& node, const Position& position) {
       return builder_.FromIndex({node.type, tile_.lanes}, node.indices[0].Substitute(Coordinates(position)));
     case Op::kLoad:
       return Read(views_.at(&node), position, node.guards);
+    case Op::kPack: {
+      std::vector<Register> parts;
+      for (const Expr& load : node.operands)
+        parts.push_back(
+            builder_.Broadcast(ReadRaw(views_.at(load.get()), position, load->guards), tile_.lanes));
+      return builder_.Pack(std::move(parts));
+    }
     case Op::kAccumulator:
       return accumulators_(node.id, position);
     case Op::kConvert:

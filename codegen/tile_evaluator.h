@@ -32,12 +32,15 @@ using Position = std::vector<int64_t>;
 // The positions that vary `axes`, the last fastest, and are 0 elsewhere.
 std::vector<Position> Positions(const Tile& tile, std::span<const int> axes);
 
+class TileEvaluator;
+
 // For each reduction, a register for each of a tile's spatial positions.
 using Totals = std::vector<std::vector<ir::Register>>;
 
 // Computes the stage's value from `totals` at each of `positions`, and stores it.
 void EmitEpilogue(ir::Builder& builder, const Stage& stage, const Views& views, const View& output,
-                  const Tile& tile, const std::vector<Position>& positions, const Totals& totals);
+                  const Tile& tile, const std::vector<Position>& positions, const Totals& totals,
+                  const TileEvaluator* outer = nullptr);
 
 // Each value is computed once, however many positions share it, so an evaluator must not outlive the
 // block it writes to.
@@ -49,6 +52,12 @@ class TileEvaluator {
 
   // A scalar if the value is the same in every lane.
   ir::Register Value(const Expr& node, const Position& position);
+
+  // The `size` elements of a load from the position on along the last axis, as one scalar word.
+  ir::Register Group(const Expr& load, const Position& position, int size);
+  // Takes over the values of an evaluator of an enclosing block, whose tile differs only along axes that
+  // they do not depend on.
+  void Inherit(const TileEvaluator& outer) { values_ = outer.values_; }
 
   // Combines the reduction's term into the variable `total`, in the lanes of `mask`.
   void Accumulate(const Reduction& reduction, const Position& position, ir::Register total,
@@ -74,6 +83,7 @@ class TileEvaluator {
 
  private:
   int ActiveCount(const Position& position) const;
+  int64_t PlaceOf(const Node& node, const Position& position) const;
   std::vector<Index> Coordinates(const Position& position);
   ir::Register Compute(const Node& node, const Position& position);
   std::optional<ir::Register> Mask(std::span<const Index> conditions, const Position& position);

@@ -13,14 +13,14 @@ namespace hone {
 namespace {
 
 // clang-format off
-constexpr std::array<OpTraits, static_cast<size_t>(Op::kMultiplyAdd) + 1> kTraits = {{
+constexpr std::array<OpTraits, static_cast<size_t>(Op::kPack) + 1> kTraits = {{
     {"constant", 0}, {"index", 1}, {"holds", 1}, {"load", 1}, {"reduce", 1}, {"accumulator", 0}, {"convert", 1},
     {"negate", 1}, {"add", 1}, {"subtract", 1}, {"multiply", 1}, {"divide", 8}, {"floor_divide", 24},
     {"modulo", 24}, {"bit_and", 1}, {"shift_right", 1},
     {"less", 1}, {"less_equal", 1}, {"equal", 1}, {"and", 1}, {"or", 1}, {"not", 1}, {"select", 1},
     {"abs", 1}, {"floor", 1}, {"round", 1}, {"min", 2}, {"max", 2}, {"sqrt", 10}, {"rsqrt", 18}, {"exp", 16},
     {"log", 28}, {"tanh", 36}, {"erf", 36}, {"sin", 64}, {"cos", 64}, {"pow", 96},
-    {"multiply_add", 1},
+    {"multiply_add", 1}, {"pack", 4},
 }};
 // clang-format on
 

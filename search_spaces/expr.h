@@ -26,6 +26,7 @@ enum class Op : uint8_t {
   kLess, kLessEqual, kEqual, kAnd, kOr, kNot, kSelect,
   kAbs, kFloor, kRound, kMin, kMax, kSqrt, kRsqrt, kExp, kLog, kTanh, kErf, kSin, kCos, kPow,
   kMultiplyAdd,  // in loop IR only
+  kPack,         // in a staging's copy only: loads of narrow elements, as one word
 };
 // clang-format on
 

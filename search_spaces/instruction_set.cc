@@ -15,4 +15,12 @@ std::span<const InstructionSet> InstructionSets() {
   return kSets;
 }
 
+std::span<const DotInstruction> DotInstructions() {
+  static constexpr auto kInstructions = std::to_array<DotInstruction>({
+      {"avx512bf16", ScalarType::kBF16, ScalarType::kBF16, "llvm.x86.avx512bf16.dpbf16ps."},
+      {"avx512vnni,avxvnni", ScalarType::kU8, ScalarType::kI8, "llvm.x86.avx512.vpdpbusd."},
+  });
+  return kInstructions;
+}
+
 }  // namespace hone

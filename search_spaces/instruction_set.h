@@ -3,6 +3,8 @@
 #include <span>
 #include <string_view>
 
+#include "search_spaces/scalar_type.h"
+
 namespace hone {
 
 // One row for each vector instruction set that schedules can be written for.
@@ -18,5 +20,17 @@ struct InstructionSet {
 
 // Widest first within an architecture.
 std::span<const InstructionSet> InstructionSets();
+
+// An instruction that adds, in each 32-bit lane, the products of a group of narrow elements.
+struct DotInstruction {
+  std::string_view features;  // any of these LLVM features provides it
+  ScalarType first;
+  ScalarType second;
+  std::string_view intrinsic;  // followed by the vector's bits
+
+  int Group() const { return 4 / Bytes(first); }
+};
+
+std::span<const DotInstruction> DotInstructions();
 
 }  // namespace hone

@@ -19,7 +19,7 @@ constexpr int kMaxJsonDepth = 8;
 constexpr auto kBindingNames = std::to_array<std::string_view>(
     {"serial", "cpu_thread", "unrolled", "gpu_block", "gpu_warp", "gpu_thread"});
 constexpr auto kMemoryNames = std::to_array<std::string_view>({"constant", "workspace", "thread", "shared"});
-constexpr auto kInstructionNames = std::to_array<std::string_view>({"vector", "matrix"});
+constexpr auto kInstructionNames = std::to_array<std::string_view>({"vector", "dot", "matrix"});
 
 template <typename Enum>
 Enum FromName(std::span<const std::string_view> names, const Json& json) {
@@ -70,6 +70,7 @@ void Fields(Value& stage, const StageSchedule& defaults, const Visit& visit) {
   visit("instruction", stage.instruction, defaults.instruction);
   visit("pipeline_depth", stage.pipeline_depth, defaults.pipeline_depth);
   visit("rolled_epilogue", stage.rolled_epilogue, defaults.rolled_epilogue);
+  visit("prefetch_distance", stage.prefetch_distance, defaults.prefetch_distance);
   visit("split_borders", stage.split_borders, defaults.split_borders);
 }
 

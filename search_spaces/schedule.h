@@ -44,6 +44,7 @@ enum class Memory : uint8_t {
 
 enum class Instruction : uint8_t {
   kVector,  // one operation in each lane
+  kDot,     // in each lane, the sum of the products of a few narrow elements
   kMatrix,  // a small matrix product of narrow operands
 };
 
@@ -79,6 +80,9 @@ struct StageSchedule {
   bool rolled_epilogue = false;
   // Gives the tiles at the edges of a `pad` their own code, so that the rest needs no masks.
   bool split_borders = false;
+  // Asks for the lines that the innermost loop will read and write this many bytes further on, or 0. It
+  // helps where the hardware's prefetchers stop: at pages, and among many streams.
+  int prefetch_distance = 0;
 
   bool operator==(const StageSchedule&) const = default;
 };

@@ -12,7 +12,7 @@
 namespace hone {
 namespace {
 
-constexpr int kRounds = 31;
+constexpr int kRounds = 21;
 
 void Compare(benchmark::State& state, const Library& library, const Workload& workload,
              const std::string& target) {
@@ -23,7 +23,9 @@ void Compare(benchmark::State& state, const Library& library, const Workload& wo
       workload.spec.text, target, tensors.Pointers<const void*>(program.WithRole(Role::kConstant)));
   const std::vector<void*> arguments = tensors.Pointers<void*>(program.Arguments());
   std::vector<Contestant> contestants = {{"hone", [&] { kernel.Run(arguments.data()); }},
-                                         {"onednn", OneDnn(workload, tensors, threads)}};
+                                         {"onednn", OneDnn(workload, tensors, threads)},
+                                         {"openblas", OpenBlas(workload, tensors, threads)},
+                                         {"libxsmm", Xsmm(workload, tensors, threads)}};
   std::erase_if(contestants, [](const Contestant& contestant) { return !contestant.run; });
   for (const Contestant& contestant : contestants) {
     if (const auto mismatch = tensors.Check(contestant.run))

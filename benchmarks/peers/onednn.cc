@@ -27,6 +27,10 @@ class Pipeline {
     if (name == "matmul" || name == "batch_matmul" || name == "linear_i8") Product(false, false);
     if (name == "linear" || name == "linear_gelu") Product(true, name == "linear_gelu");
     if (name == "conv2d" || name == "depthwise_conv2d") Convolution(name != "conv2d");
+    if (name == "softmax") Softmax(Plain(0), Plain(1));
+    if (name == "layer_norm") LayerNorm();
+    if (name == "transpose") Transpose();
+    if (name == "attention" && Setting("causal", 0) == 0) Attention();
     if (steps_.empty()) return {};
     return [steps = steps_, stream = stream_]() mutable {
       for (const auto& [primitive, arguments] : steps) primitive.execute(stream, arguments);
@@ -102,6 +106,45 @@ class Pipeline {
         dnnl::convolution_forward(plan),
         Arguments{
             {DNNL_ARG_SRC, x}, {DNNL_ARG_WEIGHTS, Repack(weights, plan.weights_desc())}, {DNNL_ARG_DST, y}});
+  }
+
+  void Softmax(const memory& x, const memory& y) {
+    const dnnl::softmax_forward::primitive_desc plan(engine_, kInference, dnnl::algorithm::softmax_accurate,
+                                                     x.get_desc(), y.get_desc(),
+                                                     x.get_desc().get_ndims() - 1);
+    steps_.emplace_back(dnnl::softmax_forward(plan), Arguments{{DNNL_ARG_SRC, x}, {DNNL_ARG_DST, y}});
+  }
+
+  void LayerNorm() {
+    const auto flags = dnnl::normalization_flags::use_scale | dnnl::normalization_flags::use_shift;
+    const dnnl::layer_normalization_forward::primitive_desc plan(engine_, kInference, Plain(0).get_desc(),
+                                                                 Plain(3).get_desc(), 1e-5F, flags);
+    steps_.emplace_back(dnnl::layer_normalization_forward(plan), Arguments{{DNNL_ARG_SRC, Plain(0)},
+                                                                           {DNNL_ARG_SCALE, Plain(1)},
+                                                                           {DNNL_ARG_SHIFT, Plain(2)},
+                                                                           {DNNL_ARG_DST, Plain(3)}});
+  }
+
+  void Transpose() {
+    const memory y = Wrap(1, Shape(0), Tag::ba);
+    steps_.emplace_back(dnnl::reorder(Plain(0), y), Arguments{{DNNL_ARG_FROM, Plain(0)}, {DNNL_ARG_TO, y}});
+  }
+
+  void Attention() {
+    const Dims& keys = Shape(1);
+    const memory transposed = Wrap(1, {keys[0], keys[2], keys[1]}, Tag::acb);
+    const memory scores({{keys[0], Shape(0)[1], keys[1]}, Type(0), Tag::abc}, engine_);
+    const auto multiply = [&](const memory& a, const memory& b, const memory& c, float scale) {
+      dnnl::post_ops epilogue;
+      if (scale != 1) epilogue.append_eltwise(dnnl::algorithm::eltwise_linear, scale, 0);
+      dnnl::primitive_attr attributes;
+      attributes.set_post_ops(epilogue);
+      steps_.emplace_back(dnnl::matmul({engine_, a.get_desc(), b.get_desc(), c.get_desc(), attributes}),
+                          Arguments{{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}});
+    };
+    multiply(Plain(0), transposed, scores, 1 / std::sqrt(static_cast<float>(keys[2])));
+    Softmax(scores, scores);
+    multiply(scores, Plain(2), Plain(3), 1);
   }
 
   const Workload& workload_;

@@ -13,5 +13,7 @@ namespace hone {
 using Peer = std::function<void()>(const Workload& workload, const Tensors& tensors, int threads);
 
 Peer OneDnn;
+Peer OpenBlas;
+Peer Xsmm;
 
 }  // namespace hone

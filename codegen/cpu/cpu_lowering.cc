@@ -39,6 +39,8 @@ class GroupLowering {
   Nest StartNest(int position) {
     const Stage& stage = graph_.stages[position];
     Nest nest{&stage, &context_.scheduled.stages[position]};
+    if (nest.schedule->instruction == Instruction::kDot)
+      nest.dot = FindDotRoles(graph_, stage, nest.schedule->vector_axis, context_.target.hardware);
     for (const Axis& axis : stage.axes) nest.box.push_back(Span::Whole(axis.extent));
     const std::vector<Expr> operands = Operands(stage);
     for (const Staging& staging : nest.schedule->stagings) {
@@ -59,15 +61,14 @@ class GroupLowering {
   void StageOperand(Nest& nest, const Staging& staging) {
     const Expr operand = Operands(*nest.stage)[staging.operand];
     const Tensor& tensor = graph_.tensors[operand->id];
-    StagingPlan plan = PlanStaging(nest, operand, tensor.type,
+    StagingPlan plan = PlanStaging(nest, staging.operand, tensor.type,
                                    staging.memory == Memory::kWorkspace ? static_cast<int>(threads_) : 1);
     const bool ahead = staging.memory == Memory::kConstant;
     const ir::Place place = staging.memory == Memory::kThread ? ir::Place::kThread : ir::Place::kWorkspace;
-    plan.view.buffer = memory_.Allocate(tensor.name + ".staged", tensor.type, plan.elements,
+    plan.view.buffer = memory_.Allocate(tensor.name + ".staged", plan.type, plan.elements,
                                         ahead ? ir::Place::kConstants : place);
 
-    Nest copy{
-        &plan.copy, &plan.schedule, plan.box, {{operand.get(), nest.views.at(operand.get())}}, plan.view};
+    Nest copy{&plan.copy, &plan.schedule, std::nullopt, plan.box, plan.sources, plan.view};
     if (ahead) copy.output.buffer = context_.prepare.AddBuffer(entry_.buffer(plan.view.buffer));
     ir::Builder& builder = ahead ? context_.prepare : entry_;
     if (plan.schedule.levels.size() == 1) {
@@ -79,6 +80,7 @@ class GroupLowering {
                         EmitRegisterLoops(builder, copy);
                       });
     }
+    plan.view.offset = plan.view.offset.Substitute(plan.copy_axes);
     nest.views[operand.get()] = plan.view;
   }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "codegen/view.h"
+#include "search_spaces/cpu/dot_roles.h"
 #include "search_spaces/graph/stage_graph.h"
 #include "search_spaces/schedule.h"
 
@@ -24,6 +25,7 @@ struct Span {
 struct Nest {
   const Stage* stage = nullptr;
   const StageSchedule* schedule = nullptr;
+  std::optional<DotRoles> dot;
   std::vector<Span> box;  // for each axis
   Views views;
   View output;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/conditions.h"
+#include "codegen/cpu/prefetch.h"
 #include "codegen/cpu/segments.h"
 #include "codegen/cpu/tile_results.h"
 #include "search_spaces/arithmetic.h"
@@ -14,6 +15,7 @@ namespace {
 // Borders are split off only while the copies of the innermost code stay within these.
 constexpr int64_t kMostCopies = 36;
 constexpr int64_t kMostCopiedCost = 12'000;
+constexpr size_t kMostInvariants = 16;
 
 class RegisterLoops {
  public:
@@ -48,6 +50,29 @@ class RegisterLoops {
   void Run() { SpatialLoops(0); }
 
  private:
+  // Computes, before an innermost loop along the vector axis, the few scalars that it does not change.
+  // LLVM would not: for all it knows, the loop's stores overwrite them.
+  std::optional<TileEvaluator> HoistInvariants(int depth) {
+    if (depth != Count(stage_.axes) - 1 || level_.order[depth] != tile_.vector_axis) return std::nullopt;
+    const auto invariant = [&](const Expr& node) { return (node->axis_mask >> tile_.vector_axis & 1) == 0; };
+    std::vector<Expr> nodes;
+    const auto collect = [&](const Expr& node) {
+      if (!invariant(node))
+        std::ranges::copy_if(node->operands, std::back_inserter(nodes), [&](const Expr& operand) {
+          return invariant(operand) && operand->op != Op::kConstant;
+        });
+    };
+    for (const Reduction& reduction : stage_.reductions) ForEachNode(reduction.term, collect);
+    if (stage_.reductions.empty()) ForEachNode(stage_.value, collect);
+    const std::vector<Position> positions = Positions(tile_, std::span(level_.order).first(depth));
+    if (nodes.size() * positions.size() > kMostInvariants) return std::nullopt;
+    TileEvaluator evaluator(builder_, nest_.views, tile_);
+    for (const Position& position : positions) {
+      for (const Expr& node : nodes) evaluator.Value(node, position);
+    }
+    return evaluator;
+  }
+
   // Calls `body` inside a loop over each segment of the axis at `depth` of the order.
   void Loops(int depth, const ir::Builder::Body& body) {
     const int axis = level_.order[depth];
@@ -60,27 +85,35 @@ class RegisterLoops {
       segments = SplitAxis(request);
     }
     const Interval outer_range = ranges_[axis];
+    const std::optional<TileEvaluator> invariants = HoistInvariants(depth);
+    const TileEvaluator* outer_invariants =
+        invariants ? std::exchange(invariants_, &*invariants) : invariants_;
     copies_ *= Count(segments);
     for (const Segment& segment : segments) {
       std::vector<Index> ends = {segment.end};
       for (const Index& end : span.ends) ends.push_back((end + (size - 1)).Quotient(size));
       builder_.For(stage_.axes[axis].name, {segment.begin, span.start.Quotient(size)}, std::move(ends),
                    [&](const Index& counter) {
-                     tile_.sides[axis] = {counter * size, segment.count};
+                     tile_.sides[axis] = {
+                         counter * size, segment.count,
+                         nest_.dot && axis == Count(stage_.axes) - 1 ? nest_.dot->instruction->Group() : 0};
                      ranges_[axis] = {segment.begin * size, (segment.end - 1) * size + segment.count - 1};
                      body();
                    });
     }
     copies_ /= Count(segments);
     ranges_[axis] = outer_range;
+    invariants_ = outer_invariants;
     tile_.sides[axis] = {};
   }
 
   void SpatialLoops(int depth) {
     if (depth < stage_.spatial) return Loops(depth, [&] { SpatialLoops(depth + 1); });
     TileResults results(builder_, nest_, tile_);
+    PrefetchOutput();
     if (!stage_.reductions.empty()) ReductionLoops(depth, stage_.SpatialMask(), results);
-    results.Finish();
+    if (stage_.reductions.empty()) Prefetch(stage_.value);
+    results.Finish(invariants_);
   }
 
   // `fixed` has the axes whose loops are open.
@@ -107,8 +140,39 @@ class RegisterLoops {
     return condition.Substitute(point);
   }
 
+  void Prefetch(const Expr& root) {
+    if (nest_.schedule->prefetch_distance == 0) return;
+    std::vector<const View*> views;
+    ForEachNode(root, [&](const Expr& node) {
+      if (node->op == Op::kLoad) views.push_back(&nest_.views.at(node.get()));
+    });
+    EmitPrefetches(builder_, views, tile_, level_.order.back(), nest_.schedule->prefetch_distance);
+  }
+
+  // A reduction takes long enough for the lines of its own results to arrive.
+  void PrefetchOutput() {
+    if (nest_.schedule->prefetch_distance == 0 || !stage_.IsSpatial(tile_.vector_axis)) return;
+    EmitPrefetches(builder_, {&nest_.output}, tile_, level_.order[stage_.spatial - 1],
+                   stage_.reductions.empty() ? nest_.schedule->prefetch_distance : 0);
+  }
+
+  void AccumulateDot(TileEvaluator& evaluator, const Position& position, ir::Register total) {
+    const DotRoles& dot = *nest_.dot;
+    const std::vector<Expr>& factors = stage_.reductions[0].term->operands;
+    const ir::Register scalar = builder_.Broadcast(
+        evaluator.Group(factors[dot.scalar], position, dot.instruction->Group()), tile_.lanes);
+    const ir::Register vector =
+        builder_.Broadcast(evaluator.Value(factors[dot.vector], position), tile_.lanes);
+    const ir::Register result = builder_.NewRegister(builder_.TypeOf(total));
+    builder_.Append({ir::Dot{result, total, dot.vector_first ? vector : scalar,
+                             dot.vector_first ? scalar : vector, dot.instruction}});
+    builder_.Assign(total, result);
+  }
+
   void Step(TileResults& results) {
+    for (const Reduction& reduction : stage_.reductions) Prefetch(reduction.term);
     TileEvaluator evaluator(builder_, nest_.views, tile_);
+    if (invariants_ != nullptr) evaluator.Inherit(*invariants_);
     const std::vector<Position> terms = Positions(tile_, std::span(level_.order).subspan(stage_.spatial));
     for (int term = 0; term < Count(terms); ++term) {
       for (int place = 0; place < Count(results.positions()); ++place) {
@@ -119,6 +183,10 @@ class RegisterLoops {
             return evaluator.Decide(condition, position) == false;
           };
           if (std::ranges::any_of(term_conditions_[i], fails)) continue;
+          if (nest_.dot) {
+            AccumulateDot(evaluator, position, results.Accumulator(i, place, term));
+            continue;
+          }
           const ir::Register active =
               stage_.IsSpatial(tile_.vector_axis) ? ir::kNone : evaluator.ActiveLanes(position);
           evaluator.Accumulate(stage_.reductions[i], position, results.Accumulator(i, place, term), active);
@@ -136,6 +204,7 @@ class RegisterLoops {
   std::vector<Index> borders_;
   std::vector<std::vector<Index>> term_conditions_;
   std::vector<Index> skippable_;  // conditions that every reduction's terms need
+  const TileEvaluator* invariants_ = nullptr;
   int64_t copies_ = 1;
   int64_t most_copies_ = 1;
 };

@@ -37,16 +37,16 @@ void LayOutPanels(const Nest& nest, std::vector<int> axes, StagingPlan& plan) {
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
     const int64_t step = *axis == vector_axis ? width : 1;
     plan.view.offset = plan.view.offset + Index::Variable(*axis).Quotient(step) * plan.elements;
-    plan.view.base = plan.view.base - nest.box[*axis].start.Quotient(step) * plan.elements;
-    plan.elements = CheckedMultiply(plan.elements, CeilDiv(nest.box[*axis].size, step));
+    plan.view.base = plan.view.base - plan.box[*axis].start.Quotient(step) * plan.elements;
+    plan.elements = CheckedMultiply(plan.elements, CeilDiv(plan.box[*axis].size, step));
   }
 }
 
-void LayOutRows(const Nest& nest, std::vector<int> axes, int inner, ScalarType type, StagingPlan& plan) {
+void LayOutRows(std::vector<int> axes, int inner, ScalarType type, StagingPlan& plan) {
   std::ranges::stable_partition(axes, [&](int axis) { return axis != inner; });
   plan.elements = 1;
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    const Span& span = nest.box[*axis];
+    const Span& span = plan.box[*axis];
     plan.view.offset = plan.view.offset + Index::Variable(*axis) * plan.elements;
     plan.view.base = plan.view.base - span.start * plan.elements;
     plan.elements =
@@ -57,7 +57,7 @@ void LayOutRows(const Nest& nest, std::vector<int> axes, int inner, ScalarType t
 // Reads the source in its own order, a few vectors or a transposed square at a time.
 void ScheduleCopy(const Nest& nest, const std::vector<int>& source_order, int inner, bool panels, int threads,
                   StagingPlan& plan) {
-  const auto fit = [&](int axis, int64_t size) { return std::gcd(size, nest.box[axis].grain); };
+  const auto fit = [&](int axis, int64_t size) { return std::gcd(size, plan.box[axis].grain); };
   StageSchedule& schedule = plan.schedule;
   schedule.lanes = static_cast<int>(fit(inner, nest.schedule->lanes));
   schedule.vector_axis = schedule.lanes > 1 ? inner : -1;
@@ -68,7 +68,7 @@ void ScheduleCopy(const Nest& nest, const std::vector<int>& source_order, int in
   const int adjacent = source_order.back();
   if (adjacent != inner) {
     level.sizes[inner] = schedule.lanes;
-    level.sizes[adjacent] = fit(adjacent, schedule.lanes);
+    level.sizes[adjacent] = plan.copy.value->op == Op::kPack ? 1 : fit(adjacent, schedule.lanes);
   } else {
     level.sizes[inner] =
         panels ? nest.schedule->levels.back().sizes[inner] : fit(inner, kVectorsPerCopyStep * schedule.lanes);
@@ -87,6 +87,31 @@ void ScheduleCopy(const Nest& nest, const std::vector<int>& source_order, int in
   schedule.levels.insert(schedule.levels.begin(), std::move(shares));
 }
 
+// Makes the copy's last axis count groups, and its value a word of one.
+void PackGroups(int size, StagingPlan& plan) {
+  const int depth = Count(plan.box) - 1;
+  const int64_t extent =
+      std::exchange(plan.copy.axes[depth].extent, CeilDiv(plan.copy.axes[depth].extent, size));
+  Span& span = plan.box[depth];
+  span = {span.start.Quotient(size), span.ends, CeilDiv(span.size, size), span.grain / size};
+  for (Index& end : span.ends) end = (end + (size - 1)).Quotient(size);
+  plan.copy_axes[depth] = plan.copy_axes[depth].Quotient(size);
+  plan.type = ScalarType::kI32;
+
+  const View source = std::exchange(plan.sources, {}).begin()->second;
+  Node word{.op = Op::kPack, .type = plan.type};
+  std::vector<Index> axes = Variables(depth + 1);
+  for (int part = 0; part < size; ++part) {
+    axes[depth] = Index::Variable(depth) * size + part;
+    Node load = *SubstituteAxes(plan.copy.value, axes);
+    load.guards = {Index(extent - 1) - axes[depth]};
+    if (extent % size == 0) load.guards.clear();
+    plan.sources[word.operands.emplace_back(Make(std::move(load))).get()] = {
+        source.buffer, source.offset.Substitute(axes), source.base};
+  }
+  plan.copy.value = Make(std::move(word));
+}
+
 }  // namespace
 
 int64_t PaddedRowLength(int64_t elements, ScalarType type) {
@@ -95,9 +120,14 @@ int64_t PaddedRowLength(int64_t elements, ScalarType type) {
   return (bytes % kAliasingBytes == 0 ? bytes + kBufferAlignment : bytes) / Bytes(type);
 }
 
-StagingPlan PlanStaging(const Nest& nest, const Expr& operand, ScalarType type, int threads) {
-  StagingPlan plan{.copy = {.axes = nest.stage->axes, .spatial = Count(nest.box), .value = operand},
-                   .box = nest.box};
+StagingPlan PlanStaging(const Nest& nest, int position, ScalarType type, int threads) {
+  const Expr operand = Operands(*nest.stage)[position];
+  StagingPlan plan{.type = type,
+                   .copy_axes = Variables(Count(nest.box)),
+                   .copy = {.axes = nest.stage->axes, .spatial = Count(nest.box), .value = operand},
+                   .box = nest.box,
+                   .sources = {{operand.get(), nest.views.at(operand.get())}}};
+  if (nest.dot && nest.dot->vector == position) PackGroups(nest.dot->instruction->Group(), plan);
   const std::vector<int> axes = SourceOrder(nest, *operand);
   for (int axis = 0; axis < Count(plan.box); ++axis) {
     if (std::ranges::count(axes, axis) == 0) plan.box[axis] = Span::Whole(plan.copy.axes[axis].extent = 1);
@@ -105,8 +135,8 @@ StagingPlan PlanStaging(const Nest& nest, const Expr& operand, ScalarType type, 
   const int vector_axis = nest.schedule->vector_axis;
   const bool vectors = std::ranges::count(axes, vector_axis) > 0;
   const bool panels = vectors && nest.stage->IsSpatial(vector_axis);
-  const int inner = vectors ? vector_axis : axes.back();
-  panels ? LayOutPanels(nest, axes, plan) : LayOutRows(nest, axes, inner, type, plan);
+  const int inner = vectors ? vector_axis : (nest.dot ? Count(nest.box) - 1 : axes.back());
+  panels ? LayOutPanels(nest, axes, plan) : LayOutRows(axes, inner, type, plan);
   ScheduleCopy(nest, axes, inner, panels, threads, plan);
   return plan;
 }

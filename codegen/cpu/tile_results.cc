@@ -73,7 +73,9 @@ void TileResults::AddEarlierTiles(Totals& totals) {
   });
 }
 
-void TileResults::Finish() {
+void TileResults::Finish(const TileEvaluator* invariants) {
+  if (stage_.reductions.empty())
+    return EmitEpilogue(builder_, stage_, nest_.views, nest_.output, tile_, positions_, {}, invariants);
   Totals totals = MergeAccumulators();
   const auto finish = [&] {
     nest_.schedule->rolled_epilogue ? RolledEpilogue(totals) : Epilogue(tile_, positions_, totals);

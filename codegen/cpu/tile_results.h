@@ -20,7 +20,8 @@ class TileResults {
   ir::Register Accumulator(int reduction, int place, int term) const;
 
   // Merges partial results, and stores them, or the stage's value if the reductions are complete.
-  void Finish();
+  // `invariants`, if not null, has values computed outside the tile's loop.
+  void Finish(const TileEvaluator* invariants);
 
  private:
   Totals MergeAccumulators();

@@ -62,7 +62,42 @@ class HostEmitter : public BlockEmitter {
 
   void EmitSpecial(const ir::Statement& statement) override {
     if (const auto* launch = std::get_if<ir::Launch>(&statement.kind)) return EmitLaunch(*launch);
-    const auto& parallel = std::get<ir::Parallel>(statement.kind);
+    if (const auto* pack = std::get_if<ir::Pack>(&statement.kind)) return EmitPack(*pack);
+    if (const auto* dot = std::get_if<ir::Dot>(&statement.kind)) return EmitDot(*dot);
+    if (const auto* prefetch = std::get_if<ir::Prefetch>(&statement.kind)) return EmitPrefetch(*prefetch);
+    EmitParallel(std::get<ir::Parallel>(statement.kind));
+  }
+
+  void EmitPack(const ir::Pack& pack) {
+    llvm::IRBuilder<>& b = builder();
+    llvm::Type* type = LlvmType(b.getContext(), TypeOf(pack.result));
+    if (pack.parts.size() == 1) return Define(pack.result, b.CreateBitCast(Read(pack.parts[0]), type));
+    llvm::Value* word = b.CreateZExt(Read(pack.parts[0]), type);
+    for (size_t i = 1; i < pack.parts.size(); ++i)
+      word =
+          b.CreateOr(word, b.CreateShl(b.CreateZExt(Read(pack.parts[i]), type), 32 / pack.parts.size() * i));
+    Define(pack.result, word);
+  }
+
+  void EmitDot(const ir::Dot& dot) {
+    llvm::IRBuilder<>& b = builder();
+    const std::string name =
+        std::string(dot.instruction->intrinsic) + std::to_string(32 * TypeOf(dot.result).lanes);
+    llvm::Function* intrinsic = llvm::Intrinsic::getOrInsertDeclaration(
+        b.GetInsertBlock()->getModule(), llvm::Intrinsic::lookupIntrinsicID(name));
+    llvm::Type* narrow = intrinsic->getArg(1)->getType();
+    Define(dot.result, b.CreateCall(intrinsic, {Read(dot.addend), b.CreateBitCast(Read(dot.first), narrow),
+                                                b.CreateBitCast(Read(dot.second), narrow)}));
+  }
+
+  void EmitPrefetch(const ir::Prefetch& prefetch) {
+    llvm::IRBuilder<>& b = builder();
+    // To read, into every level, as data.
+    b.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.getPtrTy()},
+                      {Pointer(prefetch.address, 1), b.getInt32(0), b.getInt32(3), b.getInt32(1)});
+  }
+
+  void EmitParallel(const ir::Parallel& parallel) {
     llvm::IRBuilder<>& b = builder();
     llvm::Module& module = *b.GetInsertBlock()->getModule();
     llvm::Function* task = NewFunction(module, function().name + ".task", {b.getPtrTy(), b.getInt64Ty()},

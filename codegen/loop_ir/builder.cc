@@ -113,6 +113,12 @@ Register Builder::Shuffle(Register first, Register second, std::vector<int> lane
   return result;
 }
 
+Register Builder::Pack(std::vector<Register> parts) {
+  const Register result = NewRegister({ScalarType::kI32, parts.size() == 1 ? 1 : TypeOf(parts[0]).lanes});
+  Append({ir::Pack{result, std::move(parts)}});
+  return result;
+}
+
 Register Builder::Both(Register first, Register second) {
   if (first == kNone || second == kNone) return first == kNone ? second : first;
   return Apply(Op::kAnd, {first, second});

@@ -38,6 +38,7 @@ class Builder {
   Register Convert(Register value, ScalarType to);
   Register Broadcast(Register value, int lanes);
   Register Shuffle(Register first, Register second, std::vector<int> lanes);
+  Register Pack(std::vector<Register> parts);
   // The conjunction of two masks, either of which may be kNone.
   Register Both(Register first, Register second);
   // True in the first `active` lanes; kNone if that is all of them.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "search_spaces/expr.h"
+#include "search_spaces/instruction_set.h"
 
 namespace hone::ir {
 
@@ -93,6 +94,24 @@ struct Store {
   Register value;
   Register mask;
 };
+// The bits of the operands, the first lowest, as i32. Either each is a vector whose lanes give one part
+// of the result's lanes, or there is one, whose lanes are the parts of a scalar.
+struct Pack {
+  Register result;
+  std::vector<Register> parts;
+};
+// addend + the products of the parts of `first` and `second`, which are packed.
+struct Dot {
+  Register result;
+  Register addend;
+  Register first;
+  Register second;
+  const DotInstruction* instruction;
+};
+// Asks for a cache line. The address may lie anywhere.
+struct Prefetch {
+  Address address;
+};
 struct Assign {
   Register variable;
   Register value;
@@ -176,9 +195,9 @@ struct MultiplyMatrices {
 };
 
 struct Statement {
-  std::variant<Literal, FromIndex, Operation, Shuffle, Load, Store, Assign, Copy, Let, For, If, Parallel,
-               Launch, Barrier, Exchange, AsyncCopy, CommitCopies, AwaitCopies, LoadMatrices,
-               MultiplyMatrices>
+  std::variant<Literal, FromIndex, Operation, Shuffle, Load, Store, Pack, Dot, Prefetch, Assign, Copy, Let,
+               For, If, Parallel, Launch, Barrier, Exchange, AsyncCopy, CommitCopies, AwaitCopies,
+               LoadMatrices, MultiplyMatrices>
       kind;
 };
 

@@ -44,6 +44,11 @@ class Printer {
   void operator()(const Store& s) {
     Line(fmt::format("{} = {}{}", Text(s.address), Text(s.value), Masked(s.mask)));
   }
+  void operator()(const Pack& s) { Define(s.result, "pack " + List(s.parts, ", ")); }
+  void operator()(const Dot& s) {
+    Define(s.result, fmt::format("{} + dot {}, {}", Text(s.addend), Text(s.first), Text(s.second)));
+  }
+  void operator()(const Prefetch& s) { Line("prefetch " + Text(s.address)); }
   void operator()(const Assign& s) { Line(fmt::format("{} = {}", Text(s.variable), Text(s.value))); }
   void operator()(const Copy& s) {
     Line(fmt::format("copy {} to {}", function_.buffers[s.from].name, function_.buffers[s.to].name));

@@ -35,6 +35,7 @@ class CacheRules {
         registers_(schedule.levels.back().sizes),
         sizes_(enclosure.sizes),
         vector_axis_(tile.vector_axis),
+        dot_operand_(tile.dot_operand),
         column_(stage.IsSpatial(tile.vector_axis) ? tile.vector_axis : tile.row_axes[1]),
         row_(tile.row_axes[0]),
         depth_(LongestReductionAxis(stage)) {
@@ -65,6 +66,7 @@ class CacheRules {
     }
     level.sizes = sizes_;
     ChooseStagings(level);
+    ChoosePrefetch();
     const auto per_tile = [&](const Staging& staging) {
       return staging.memory == Memory::kThread && staging.level == enclosure_.levels;
     };
@@ -188,13 +190,27 @@ class CacheRules {
     return mask;
   }
 
+  // Only data from beyond L2 is worth asking for.
+  void ChoosePrefetch() {
+    const auto far = [&](const Access& access) {
+      return access.Uses(vector_axis_) &&
+             stage_.Points(access.axes) * access.element_bytes >
+                 static_cast<double>(hardware_.l2_bytes) / 4 &&
+             std::ranges::count(enclosure_.fresh_tensors, access.tensor) == 0;
+    };
+    if (std::ranges::none_of(pattern_.accesses, far)) return;
+    schedule_.prefetch_distance =
+        static_cast<int>(ask_.Size("prefetch", {0, 256, 1024, 4096}, 0, "bytes ahead to prefetch"));
+  }
+
   void ChooseStagings(const TileLevel& level) {
     for (const Access& access : pattern_.accesses) {
       const bool shared = stage_.Points(access.axes) < stage_.Points();
       const bool along_reduction =
           (access.axes & ~stage_.SpatialMask()) != 0 && (access.axes & stage_.SpatialMask()) != 0;
-      if (!access.stageable || !along_reduction || (!shared && !access.constant) ||
-          schedule_.stagings.size() >= 4)
+      const bool required = access.operand >= 0 && access.operand == dot_operand_;
+      if (!required && (!access.stageable || !along_reduction || (!shared && !access.constant) ||
+                        schedule_.stagings.size() >= 4))
         continue;
       const bool fresh = std::ranges::count(enclosure_.fresh_tensors, access.tensor) > 0;
       const bool vectors = access.Uses(vector_axis_);
@@ -213,6 +229,8 @@ class CacheRules {
           if (preferred == kPerTile || access.Scattered(vector_axis_)) preferred = kPerGroupTile;
         }
       }
+      if (required) std::erase(choices, kInPlace);
+      if (required && preferred == kInPlace) preferred = kPerTile;
       switch (ask_.Kind(
           fmt::format("stage{}", access.operand), choices, preferred,
           "copy this operand: 0 never, 1 per cache tile, 2 per group tile, 3 per run, 4 at compile time")) {
@@ -243,6 +261,7 @@ class CacheRules {
   std::vector<int64_t> registers_;
   std::vector<int64_t> sizes_;
   int vector_axis_;
+  int dot_operand_;
   int column_;
   int row_;
   int depth_;

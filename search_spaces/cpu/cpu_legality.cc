@@ -1,10 +1,13 @@
 #include <algorithm>
 
 #include "search_spaces/arithmetic.h"
+#include "search_spaces/cpu/dot_roles.h"
 #include "search_spaces/legality_rules.h"
 
 namespace hone {
 namespace {
+
+constexpr int kMaxPrefetchDistance = 1 << 16;
 
 void CheckLevels(const Stage& stage, const StageSchedule& schedule) {
   const std::vector<TileLevel>& levels = schedule.levels;
@@ -28,16 +31,27 @@ void CheckLevels(const Stage& stage, const StageSchedule& schedule) {
           "the loops of a reduction are innermost");
 }
 
-void CheckRegisterTile(const Stage& stage, const StageSchedule& schedule, const Target& target) {
+// Returns how many points of the last axis one instruction takes.
+int CheckDot(const StageGraph& graph, const Stage& stage, const StageSchedule& schedule,
+             const Target& target) {
+  if (schedule.instruction != Instruction::kDot) return 1;
+  const std::optional<DotRoles> roles = FindDotRoles(graph, stage, schedule.vector_axis, target.hardware);
+  Require(roles && schedule.lanes >= 4, "the target has a dot-product instruction for the term");
+  Require(std::ranges::count(schedule.stagings, roles->vector, &Staging::operand) == 1,
+          "a dot product's vector operand is staged");
+  return roles->instruction->Group();
+}
+
+void CheckRegisterTile(const Stage& stage, const StageSchedule& schedule, const Target& target, int group) {
   const int vector_axis = schedule.vector_axis;
   Require(schedule.lanes <= target.isa->vector_bytes / WidestBytes(stage),
           "a vector fits the target's vectors");
-  Require(schedule.instruction == Instruction::kVector && schedule.pipeline_depth == 1,
+  Require(schedule.instruction != Instruction::kMatrix && schedule.pipeline_depth == 1,
           "only a GPU has tensor cores and pipelines");
   double vectors = 1;
   double unrolled = 1;
   for (int axis = 0; axis < Count(stage.axes); ++axis) {
-    const int64_t step = axis == vector_axis ? schedule.lanes : 1;
+    const int64_t step = axis == vector_axis ? schedule.lanes : (axis == Count(stage.axes) - 1 ? group : 1);
     const int64_t size = schedule.levels.back().sizes[axis];
     Require(size % step == 0, "the register tile is a whole number of vectors");
     (stage.IsSpatial(axis) ? vectors : unrolled) *= static_cast<double>(CeilDiv(size, step));
@@ -49,6 +63,8 @@ void CheckRegisterTile(const Stage& stage, const StageSchedule& schedule, const 
   Require(vectors * schedule.accumulators <= kMaxTileVectors &&
               (vectors * unrolled == 1 || cost <= kMaxUnrolledCost),
           "the register tile is too large");
+  Require(InRange(schedule.prefetch_distance, 0, kMaxPrefetchDistance),
+          "the prefetch distance is within 64 KiB");
   Require(!schedule.rolled_epilogue || !stage.reductions.empty(), "only a reduction has an epilogue");
 }
 
@@ -98,7 +114,8 @@ void CheckForCpu(const ScheduledGraph& scheduled, const Target& target) {
   const StageGraph& graph = scheduled.graph;
   for (size_t i = 0; i < graph.stages.size(); ++i) {
     CheckLevels(graph.stages[i], scheduled.stages[i]);
-    CheckRegisterTile(graph.stages[i], scheduled.stages[i], target);
+    CheckRegisterTile(graph.stages[i], scheduled.stages[i], target,
+                      CheckDot(graph, graph.stages[i], scheduled.stages[i], target));
     CheckStagings(graph, graph.stages[i], scheduled.stages[i]);
   }
   for (const Group& group : scheduled.groups) CheckGroup(scheduled, group);

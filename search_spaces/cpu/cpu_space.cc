@@ -92,9 +92,10 @@ void ChooseGroupTile(const StageGraph& graph, const Group& group, const std::vec
 CpuSpace::CpuSpace(const Program& program, const Target& target)
     : target_(target), graph_choices_(program, Policy(target.threads)) {}
 
-const std::vector<RegisterTile>& CpuSpace::TilesFor(const Stage& stage, const AccessPattern& pattern) {
+const std::vector<RegisterTile>& CpuSpace::TilesFor(const StageGraph& graph, const Stage& stage,
+                                                    const AccessPattern& pattern) {
   std::vector<RegisterTile>& tiles = tiles_[&stage];
-  if (tiles.empty()) tiles = ListRegisterTiles(stage, pattern, *target_.isa);
+  if (tiles.empty()) tiles = ListRegisterTiles(graph, stage, pattern, target_);
   return tiles;
 }
 
@@ -106,8 +107,8 @@ double CpuSpace::BuildGroup(const GraphVariant& variant, const Group& group, con
   double cycles = 0;
   for (const auto& [stage, axes] : group.axes) {
     tiles[stage] = &ChooseRegisterTile(graph.stages[stage], variant.patterns[stage], *target_.isa,
-                                       TilesFor(graph.stages[stage], variant.patterns[stage]), ask_for(stage),
-                                       schedule.stages[stage]);
+                                       TilesFor(graph, graph.stages[stage], variant.patterns[stage]),
+                                       ask_for(stage), schedule.stages[stage]);
     cycles += tiles[stage]->cycles;
   }
 

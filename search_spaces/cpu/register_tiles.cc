@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "search_spaces/arithmetic.h"
+#include "search_spaces/cpu/dot_roles.h"
 #include "search_spaces/legality.h"
 
 namespace hone {
@@ -27,6 +28,12 @@ constexpr int64_t kLongEpilogue = 12;
 
 uint64_t Bit(int axis) { return axis < 0 ? 0 : uint64_t{1} << axis; }
 
+// How many points of a reduction's axis one instruction takes.
+int64_t StepAlong(const Stage& stage, const RegisterTile& tile, int axis) {
+  if (axis == tile.vector_axis) return tile.lanes;
+  return axis == Count(stage.axes) - 1 ? tile.group : 1;
+}
+
 // How many copies of something that depends on `axes` a tile of `counts` (vectors, rows, rows) holds.
 using Counts = std::array<int64_t, 3>;
 double Copies(const RegisterTile& tile, const Counts& counts, uint64_t axes) {
@@ -38,12 +45,14 @@ double Copies(const RegisterTile& tile, const Counts& counts, uint64_t axes) {
 
 // In loads, for one vector.
 double AccessCost(const Stage& stage, const Access& access, const RegisterTile& tile, const Counts& counts) {
-  if (!access.Scattered(tile.vector_axis)) return 1;
+  const bool packed = tile.group > 1 && access.operand == tile.dot_operand;
+  if (!access.Scattered(tile.vector_axis) && !packed) return 1;
   if (access.store) return 3.0 * tile.lanes;
   const int64_t stride = access.strides[tile.vector_axis];
   if (stride == Access::kIrregular || access.guarded) return 2.0 * tile.lanes;
   const double reuse = stage.Points() / stage.Points(access.axes);
-  if (access.stageable && (access.constant || reuse >= 4)) return access.constant ? 1 : 1 + 16 / reuse;
+  if (packed || (access.stageable && (access.constant || reuse >= 4)))
+    return access.constant ? 1 : 1 + 16 / reuse;
   if (std::abs(stride) <= 4) return 2.0 * static_cast<double>(std::abs(stride));
   const bool transposes = tile.row_axes[0] >= 0 && access.strides[tile.row_axes[0]] == 1 && counts[1] > 1;
   if (!transposes) return 2.0 * tile.lanes;
@@ -72,6 +81,7 @@ double StepCycles(const Stage& stage, const AccessPattern& pattern, const Regist
     if ((access.operand >= 0) != in_reduction) continue;
     const double copies = Copies(tile, counts, access.axes);
     loads += copies * AccessCost(stage, access, tile, counts);
+    if (access.element_bytes < 4 && tile.group == 1) arithmetic += copies;
     streamed += copies * (access.Uses(tile.vector_axis) ? 1 : 0.6) *
                 (in_reduction && Aliases(access, tile, counts) ? 3 : 1);
   }
@@ -82,11 +92,15 @@ double TileCycles(const Stage& stage, const AccessPattern& pattern, const Regist
                   const Counts& counts) {
   double cycles = kTileOverhead + StepCycles(stage, pattern, tile, counts, false);
   if (stage.reductions.empty()) return cycles;
-  double steps = stage.Points(~stage.SpatialMask());
+  const int last = Count(stage.axes) - 1;
+  const auto share = [&](int axis) {
+    return static_cast<double>(CeilDiv(stage.axes[axis].extent, StepAlong(stage, tile, axis))) /
+           static_cast<double>(stage.axes[axis].extent);
+  };
+  double steps = stage.Points(~stage.SpatialMask()) * (last == tile.vector_axis ? 1 : share(last));
   const double results = Copies(tile, counts, stage.SpatialMask()) * Count(stage.reductions);
   if (tile.vector_axis >= stage.spatial) {
-    const int64_t extent = stage.axes[tile.vector_axis].extent;
-    steps *= static_cast<double>(CeilDiv(extent, tile.lanes)) / static_cast<double>(extent);
+    steps *= share(tile.vector_axis);
     cycles += results * std::log2(tile.lanes);
   }
   // Extra accumulators hide most of the latency of a small tile.
@@ -123,7 +137,7 @@ double StageCycles(const Stage& stage, const AccessPattern& pattern, const Regis
 // Registers that a step of the reduction needs beside its accumulators.
 int64_t OperandRegisters(const AccessPattern& pattern, const RegisterTile& tile, const InstructionSet& isa) {
   const int64_t held = std::min(tile.vectors, tile.rows[0] * tile.rows[1]);
-  return held + (pattern.multiply_add && isa.fused_multiply_add
+  return held + (tile.group > 1 || (pattern.multiply_add && isa.fused_multiply_add)
                      ? 1
                      : std::min<int64_t>(1 + pattern.term_cost / 4, 6));
 }
@@ -181,7 +195,7 @@ int64_t Unroll(const Stage& stage, const RegisterTile& tile, int64_t terms, std:
   int64_t placed = 1;
   bool inner_axes_whole = true;
   for (int axis = Count(stage.axes) - 1; axis >= stage.spatial; --axis) {
-    const int64_t step = axis == tile.vector_axis ? tile.lanes : 1;
+    const int64_t step = StepAlong(stage, tile, axis);
     const int64_t steps = CeilDiv(stage.axes[axis].extent, step);
     const int64_t count = inner_axes_whole ? std::clamp<int64_t>(terms / placed, 1, steps) : 1;
     sizes[axis] = count * step;
@@ -208,7 +222,7 @@ void ChooseUnrolling(const Stage& stage, const AccessPattern& pattern, const Ins
   }
   int64_t whole = 1;
   for (int axis = Count(stage.axes) - 1; axis >= stage.spatial; --axis) {
-    whole *= CeilDiv(stage.axes[axis].extent, axis == tile.vector_axis ? tile.lanes : 1);
+    whole *= CeilDiv(stage.axes[axis].extent, StepAlong(stage, tile, axis));
     if (whole > most) break;
     counts.push_back(whole);
     if (whole <= 9 && whole * results <= 128) preferred = whole;
@@ -229,14 +243,24 @@ void ChooseUnrolling(const Stage& stage, const AccessPattern& pattern, const Ins
 
 }  // namespace
 
-std::vector<RegisterTile> ListRegisterTiles(const Stage& stage, const AccessPattern& pattern,
-                                            const InstructionSet& isa) {
+std::vector<RegisterTile> ListRegisterTiles(const StageGraph& graph, const Stage& stage,
+                                            const AccessPattern& pattern, const Target& target) {
+  const InstructionSet& isa = *target.isa;
   std::vector<RegisterTile> tiles;
   for (int axis = Count(stage.axes) - 1; axis >= 0; --axis) {
     const int64_t enough =
         static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(stage.axes[axis].extent)));
     const int widest = static_cast<int>(std::min<int64_t>(isa.vector_bytes / pattern.widest_bytes, enough));
     AddTiles(stage, pattern, isa, {.vector_axis = axis, .lanes = widest}, tiles);
+    if (const std::optional<DotRoles> dot = FindDotRoles(graph, stage, axis, target.hardware);
+        dot && widest >= 4) {
+      AddTiles(stage, pattern, isa,
+               {.vector_axis = axis,
+                .lanes = widest,
+                .dot_operand = dot->vector,
+                .group = dot->instruction->Group()},
+               tiles);
+    }
     if (widest >= 8) AddTiles(stage, pattern, isa, {.vector_axis = axis, .lanes = widest / 2}, tiles);
   }
   if (tiles.empty()) AddTiles(stage, pattern, isa, {}, tiles);
@@ -262,6 +286,8 @@ const RegisterTile& ChooseRegisterTile(const Stage& stage, const AccessPattern& 
   };
   narrow(&Asker::Kind, "vector_axis", "the axis that vectors run along",
          [](const auto& tile) { return tile.vector_axis; });
+  narrow(&Asker::Kind, "dot", "elements that one lane of an instruction multiplies",
+         [](const auto& tile) { return tile.group; });
   narrow(&Asker::Size, "lanes", "elements in a vector", [](const auto& tile) { return tile.lanes; });
   narrow(&Asker::Size, "vectors", "vectors across the register tile",
          [](const auto& tile) { return tile.vectors; });
@@ -278,6 +304,7 @@ const RegisterTile& ChooseRegisterTile(const Stage& stage, const AccessPattern& 
   schedule.levels = {std::move(level)};
   schedule.vector_axis = tile.vector_axis;
   schedule.lanes = tile.lanes;
+  if (tile.group > 1) schedule.instruction = Instruction::kDot;
   schedule.split_borders = pattern.conditioned_axes != 0 &&
                            ask.Whether("split_borders", true, "separate code at the edges of a pad");
   if (stage.reductions.empty()) return tile;

@@ -20,10 +20,8 @@ int64_t LocalStride(const Index& address, int axis, size_t axes) {
 }  // namespace
 
 std::optional<MatrixRoles> FindMatrixRoles(const StageGraph& graph, const Stage& stage) {
-  if (stage.reductions.size() != 1 || stage.spatial < 2) return std::nullopt;
-  const auto& [combiner, term] = stage.reductions[0];
+  if (!IsProductOfTwoLoads(stage) || stage.spatial < 2) return std::nullopt;
   const std::vector<Expr> operands = Operands(stage);
-  if (combiner != Op::kAdd || term->op != Op::kMultiply || term->operands != operands) return std::nullopt;
   const ScalarType first = graph.tensors[operands[0]->id].type;
   const ScalarType second = graph.tensors[operands[1]->id].type;
   if (Bytes(first) > 2 || (Bytes(first) == 2 ? first != second : Bytes(second) != 1)) return std::nullopt;

@@ -55,7 +55,7 @@ AccessPattern Analyze(const StageGraph& graph, const Stage& stage) {
     });
     const bool fuses = reduction.combiner == Op::kAdd && reduction.term->op == Op::kMultiply;
     if (!fuses) AddArithmetic(pattern, ~uint64_t{0}, true, Traits(reduction.combiner).cost);
-    pattern.multiply_add &= fuses && reduction.term->depth == 2;
+    pattern.multiply_add &= fuses && reduction.term->depth == 2 && IsFloat(reduction.term->type);
   }
   ForEachNode(stage.value, [&](const Expr& node) { add(node, false); });
   pattern.accesses.emplace_back(Describe(graph, stage, stage.tensor, graph.Address(stage))).store = true;

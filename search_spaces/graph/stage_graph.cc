@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "search_spaces/arithmetic.h"
+#include "search_spaces/graph/reciprocals.h"
 #include "search_spaces/input_limits.h"
 
 namespace hone {
@@ -53,7 +54,8 @@ void DropUnitAxes(Stage& stage) {
 // Turns one statement into stages.
 class Separator {
  public:
-  Separator(StageGraph& graph, const Definition& definition) : graph_(graph), definition_(definition) {}
+  Separator(StageGraph& graph, const Definition& definition, bool decides)
+      : graph_(graph), definition_(definition), decides_(decides) {}
 
   void Run() {
     std::vector<int> spatial(graph_.tensors[definition_.tensor].shape.size());
@@ -66,6 +68,7 @@ class Separator {
 
  private:
   void Append(Stage stage) {
+    if (!decides_) MultiplyByReciprocals(stage);
     Normalize(stage);
     graph_.stages.push_back(std::move(stage));
   }
@@ -134,6 +137,7 @@ class Separator {
 
   StageGraph& graph_;
   const Definition& definition_;
+  bool decides_;
   int hoisted_ = 0;
 };
 
@@ -162,8 +166,9 @@ std::vector<int> StageGraph::Consumers(int tensor) const {
 
 StageGraph BuildStageGraph(const Program& program) {
   StageGraph graph{.tensors = program.tensors};
+  const bool decides = DecidesOnFloats(program);
   for (const Definition& definition : program.definitions) {
-    if (program.tensors[definition.tensor].Elements() > 0) Separator(graph, definition).Run();
+    if (program.tensors[definition.tensor].Elements() > 0) Separator(graph, definition, decides).Run();
   }
   for (int i = Count(graph.stages) - 1; i >= 0; --i) {
     const int tensor = graph.stages[i].tensor;
@@ -190,6 +195,12 @@ std::vector<Expr> Operands(const Stage& stage) {
     });
   }
   return loads;
+}
+
+bool IsProductOfTwoLoads(const Stage& stage) {
+  if (stage.reductions.size() != 1) return false;
+  const auto& [combiner, term] = stage.reductions[0];
+  return combiner == Op::kAdd && term->op == Op::kMultiply && term->operands == Operands(stage);
 }
 
 void MapExpressions(Stage& stage, const std::function<Expr(const Expr&)>& map) {

@@ -57,6 +57,9 @@ void ForEachNode(const Stage& stage, const std::function<void(const Expr&)>& vis
 // The distinct loads in the reductions' terms. A Staging names one by its position here.
 std::vector<Expr> Operands(const Stage& stage);
 
+// Whether the stage has one reduction, a sum of the product of its two operands.
+bool IsProductOfTwoLoads(const Stage& stage);
+
 // For rewrites. Applies `map` to each term and the value.
 void MapExpressions(Stage& stage, const std::function<Expr(const Expr&)>& map);
 // For rewrites. Replaces axis a by values[a] throughout.

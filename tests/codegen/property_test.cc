@@ -89,17 +89,30 @@ class Property : public testing::TestWithParam<std::string> {
 TEST_P(Property, BuiltinsOnAwkwardShapes) {
   const std::vector<std::string> types = {" T=f32", " T=f32", " T=f64", " T=bf16", " T=f16"};
   for (int64_t round = 0; round < 2 * rounds_; ++round) {
-    for (const std::string pattern :
-         {"matmul M=? N=1? K=1?", "matmul M=1 N=3 K=1?", "linear M=? N=1? K=?", "linear_gelu M=? N=? K=?",
-          "linear_i8 M=? N=? K=1?", "batch_matmul B=3 M=? N=? K=?",
-          "conv2d N=2 H=? W=? C=5 K=? R=3 S=3 padding=1",
-          "conv2d N=1 H=9 W=1? C=3 K=? R=7 S=7 padding=3 stride=2", "conv2d N=2 H=5 W=? C=? K=? R=1 S=1",
-          "depthwise_conv2d N=1 H=? W=? C=? R=3 S=5 padding=2",
-          "max_pool2d N=2 H=? W=? C=? R=3 S=3 padding=1 stride=2", "softmax M=? N=1?", "layer_norm M=? N=1?",
-          "rms_norm M=2 N=1?", "transpose M=1? N=?", "attention B=2 L=? S=? D=?",
-          "attention B=3 L=? S=? D=8 causal=1", "stencil2d H=1? W=1?", "pairwise_distance M=? N=? K=?"}) {
+    for (const std::string pattern : {"matmul M=? N=1? K=1?",
+                                      "matmul M=1 N=3 K=1?",
+                                      "linear M=? N=1? K=?",
+                                      "linear_gelu M=? N=? K=?",
+                                      "linear_i8 M=? N=? K=1?",
+                                      "linear M=? N=1? K=? T=bf16",
+                                      "matmul M=? N=? K=1? T=bf16",
+                                      "batch_matmul B=3 M=? N=? K=?",
+                                      "conv2d N=2 H=? W=? C=5 K=? R=3 S=3 padding=1",
+                                      "conv2d N=1 H=9 W=1? C=3 K=? R=7 S=7 padding=3 stride=2",
+                                      "conv2d N=2 H=5 W=? C=? K=? R=1 S=1",
+                                      "depthwise_conv2d N=1 H=? W=? C=? R=3 S=5 padding=2",
+                                      "max_pool2d N=2 H=? W=? C=? R=3 S=3 padding=1 stride=2",
+                                      "softmax M=? N=1?",
+                                      "layer_norm M=? N=1?",
+                                      "rms_norm M=2 N=1?",
+                                      "transpose M=1? N=?",
+                                      "attention B=2 L=? S=? D=?",
+                                      "attention B=3 L=? S=? D=8 causal=1",
+                                      "stencil2d H=1? W=1?",
+                                      "pairwise_distance M=? N=? K=?"}) {
       std::string text = AwkwardShape(pattern);
-      if (!pattern.starts_with("linear_i8")) text += types[random_() % types.size()];
+      if (!pattern.starts_with("linear_i8") && !pattern.ends_with("bf16"))
+        text += types[random_() % types.size()];
       SCOPED_TRACE(current_kernel = text);
       const Program program = ParseWorkload(text).program;
       Checker checker(program, random_());
