@@ -32,6 +32,14 @@ std::vector<Index> AllConditions(const Stage& stage) {
   return {found.begin(), found.end()};
 }
 
+std::vector<Index> ResultConditions(const Stage& stage) {
+  std::set<Index> found;
+  const Node& value = *stage.value;
+  if (value.op == Op::kSelect && value.operands[2]->axis_mask != ~uint64_t{0})
+    AddConjuncts(*value.operands[0], found);
+  return {found.begin(), found.end()};
+}
+
 std::vector<Index> TermConditions(const Reduction& reduction) {
   const Node& term = *reduction.term;
   std::set<Index> found;

@@ -10,6 +10,9 @@ namespace hone {
 // Those of guarded loads and of comparisons, each once.
 std::vector<Index> AllConditions(const Stage& stage);
 
+// Where one of these fails, the stage's value does not use its reductions.
+std::vector<Index> ResultConditions(const Stage& stage);
+
 // Where one of these fails, the reduction's term is its identity and may be dropped.
 std::vector<Index> TermConditions(const Reduction& reduction);
 

@@ -268,7 +268,8 @@ void TileEvaluator::Write(const View& view, const Position& position, Register v
       view.padded && address.offset.Coefficient(kLane) == 1 && !address.offset.UsesInQuotient(kLane);
   const Register stored =
       builder_.Broadcast(builder_.Convert(value, builder_.buffer(view.buffer).type), tile_.lanes);
-  if (whole || ActiveCount(position) == tile_.lanes) return builder_.Store(address, stored, *inside);
+  if (whole || ActiveCount(position) == tile_.lanes)
+    return builder_.Store(address, stored, *inside, view.streaming);
   // LLVM 22 turns a narrowing store of one masked lane into a store of the wide element, past the end.
   if (ActiveCount(position) == 1) return builder_.Store(address, builder_.Shuffle(stored, stored, {0}));
   builder_.Store(address, stored, ActiveLanes(position));

@@ -15,6 +15,8 @@ struct View {
   Index base;           // over loop counters
   bool padded = false;  // it has room, and zeros, past the ends of the tile and wherever a guard fails
 
+  bool streaming = false;  // stores go past the caches where they can
+
   ir::Address At(std::span<const Index> coordinates) const {
     return {buffer, offset.Substitute(coordinates) + base};
   }

@@ -71,6 +71,7 @@ void Fields(Value& stage, const StageSchedule& defaults, const Visit& visit) {
   visit("pipeline_depth", stage.pipeline_depth, defaults.pipeline_depth);
   visit("rolled_epilogue", stage.rolled_epilogue, defaults.rolled_epilogue);
   visit("prefetch_distance", stage.prefetch_distance, defaults.prefetch_distance);
+  visit("streaming_stores", stage.streaming_stores, defaults.streaming_stores);
   visit("split_borders", stage.split_borders, defaults.split_borders);
 }
 

@@ -83,6 +83,9 @@ struct StageSchedule {
   // Asks for the lines that the innermost loop will read and write this many bytes further on, or 0. It
   // helps where the hardware's prefetchers stop: at pages, and among many streams.
   int prefetch_distance = 0;
+  // Stores whole, aligned vectors past the caches. An output too large to stay in them is then not read
+  // before it is written.
+  bool streaming_stores = false;
 
   bool operator==(const StageSchedule&) const = default;
 };

@@ -8,11 +8,16 @@ add_compile_options(-O0)
 find_program(HONE_PTXAS ptxas HINTS /usr/local/cuda/bin)
 find_path(HONE_CUDA_HEADERS cuda.h HINTS /usr/local/cuda/include)
 
+# With these two, NEON code runs on any machine.
+find_program(HONE_QEMU qemu-aarch64)
+find_program(HONE_LLD NAMES ld.lld-22 ld.lld)
+
 add_library(fake_cuda SHARED fake_cuda/fake_cuda.cc)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
   LIBRARY_OUTPUT_DIRECTORY fake_cuda)
 
-hone_layer(hone_fixtures SOURCES fixtures/*.cc USES hone_tuner)
+hone_llvm_library(llvm_aarch64 aarch64codegen aarch64asmparser)
+hone_layer(hone_fixtures SOURCES fixtures/*.cc USES hone_tuner llvm_aarch64)
 hone_llvm_query(llvm_folder --libdir)
 target_compile_definitions(hone_fixtures PUBLIC
   HONE_PROGRAM="$<TARGET_FILE:hone>"
@@ -21,6 +26,8 @@ target_compile_definitions(hone_fixtures PUBLIC
   HONE_FAKE_CUDA_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/fake_cuda"
   HONE_PTXAS="$<$<BOOL:${HONE_PTXAS}>:${HONE_PTXAS}>"
   HONE_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
+  HONE_QEMU="$<$<BOOL:${HONE_QEMU}>:${HONE_QEMU}>"
+  HONE_LLD="$<$<BOOL:${HONE_LLD}>:${HONE_LLD}>"
   HONE_NM="${CMAKE_NM}"
   HONE_SHARED_LLVM="${llvm_folder}/libLLVM.so")
 
@@ -29,6 +36,7 @@ target_link_libraries(hone_faulty PRIVATE hone_fixtures)
 
 file(GLOB sources CONFIGURE_DEPENDS */*_test.cc)
 add_executable(hone_tests ${sources})
+
 target_link_libraries(hone_tests PRIVATE hone_fixtures hone::hone GTest::gmock GTest::gtest_main)
 add_dependencies(hone_tests hone hone_faulty fake_cuda)
 if(HONE_CUDA_HEADERS)

@@ -3,6 +3,7 @@
 import ctypes
 import json
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 
@@ -40,3 +41,7 @@ class Hone:
 
 def settings_of(workload: str) -> dict[str, str]:
     return dict(word.split("=") for word in workload.split()[1:])
+
+
+def workloads(suite: Path) -> list[str]:
+    return [line.split("#")[0].strip() for line in suite.read_text().splitlines() if line.split("#")[0].strip()]

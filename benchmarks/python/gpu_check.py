@@ -15,6 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from binding import workloads
+
 HERE = Path(__file__).resolve().parent
 PART_SECONDS = 470
 # A step gets no longer than this, so none starts later than this before the end of a part.
@@ -32,10 +34,6 @@ def run(command: list[str]) -> dict[str, Any]:
     if done.returncode != 0:
         return {"ok": False, "error": (done.stdout + done.stderr)[-2000:]}
     return {"ok": True, **json.loads(next(line for line in done.stdout.splitlines() if line.startswith("{")))}
-
-
-def workloads(suite: Path) -> list[str]:
-    return [line.split("#")[0].strip() for line in suite.read_text().splitlines() if line.split("#")[0].strip()]
 
 
 def steps(options: argparse.Namespace, results: dict[str, Any]) -> Iterator[Step]:

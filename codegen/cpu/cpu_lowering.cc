@@ -54,6 +54,12 @@ class GroupLowering {
     });
     if (!context_.IsInternal(stage.tensor))
       nest.output = {memory_.Whole(stage.tensor), graph_.Address(stage)};
+    nest.output.streaming = nest.schedule->streaming_stores;
+    const int result = graph_.stages[group_.host].tensor;
+    if (position != group_.host && graph_.tensors[result].shape == graph_.tensors[stage.tensor].shape &&
+        !context_.scheduled.stages[group_.host].streaming_stores) {
+      nest.host_output = View{memory_.Whole(result), graph_.Address(stage)};
+    }
     return nest;
   }
 

@@ -29,7 +29,8 @@ struct Nest {
   std::vector<Span> box;  // for each axis
   Views views;
   View output;
-  std::vector<View> partials;  // where each reduction waits between cache tiles; empty if it never does
+  std::optional<View> host_output;  // where the host will store this stage's points, if it has their shape
+  std::vector<View> partials;       // where each reduction waits between cache tiles; empty if it never does
 };
 
 }  // namespace hone

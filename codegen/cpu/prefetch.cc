@@ -19,13 +19,14 @@ void EmitPrefetches(ir::Builder& builder, const std::vector<const View*>& views,
     for (int axis = 0; axis < Count(tile.sides); ++axis) {
       if (view->offset.Uses(axis)) axes.push_back(axis);
     }
-    // A turn of the loop reads a run of this many bytes, so the distance is so many turns.
+    // Where the loop leaps from row to row, the row's own next columns are what will be wanted.
     const int64_t bytes = Bytes(buffer.type);
-    const int64_t turns =
-        CeilDiv(distance_bytes, tile.sides[tile.vector_axis].count * bytes *
-                                    (moving_axis == tile.vector_axis ? 1 : tile.sides[moving_axis].count));
+    const int64_t width = RoundUp(tile.sides[tile.vector_axis].count, tile.lanes);
+    const int64_t stride = view->offset.Coefficient(moving_axis);
+    const int along = stride > 0 && (view->padded || stride <= width) ? moving_axis : tile.vector_axis;
+    const int64_t ahead = distance_bytes / bytes / (along == moving_axis && stride > 0 ? stride : 1);
     for (Position position : Positions(tile, axes)) {
-      position[moving_axis] += turns * tile.sides[moving_axis].count;
+      position[along] += ahead;
       std::vector<Index> point;
       for (size_t axis = 0; axis < position.size(); ++axis)
         point.push_back(tile.sides[axis].origin + position[axis]);

@@ -10,8 +10,9 @@ struct Probe {
   double amount = 0;     // operations or bytes in one run
 };
 
-// Independent multiply-adds in `type`, on every thread of the target.
-Probe ArithmeticProbe(const Target& target, ScalarType type);
+// Independent chains, on every thread of the target, of the instructions that the program's largest stage
+// could best use: dot products, multiply-adds, or those beside as many additions.
+Probe ArithmeticProbe(const Target& target, const Program& program);
 
 // Reads about `bytes`, shared among the target's threads.
 Probe BandwidthProbe(const Target& target, int64_t bytes);

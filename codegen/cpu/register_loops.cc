@@ -45,6 +45,7 @@ class RegisterLoops {
       std::erase_if(skippable_,
                     [&](const Index& condition) { return std::ranges::count(conditions, condition) == 0; });
     }
+    std::ranges::copy(ResultConditions(stage_), std::back_inserter(skippable_));
   }
 
   void Run() { SpatialLoops(0); }
@@ -152,6 +153,9 @@ class RegisterLoops {
   // A reduction takes long enough for the lines of its own results to arrive.
   void PrefetchOutput() {
     if (nest_.schedule->prefetch_distance == 0 || !stage_.IsSpatial(tile_.vector_axis)) return;
+    if (nest_.host_output && stage_.reductions.empty())
+      EmitPrefetches(builder_, {&*nest_.host_output}, tile_, tile_.vector_axis, 0);
+    if (nest_.output.streaming) return;
     EmitPrefetches(builder_, {&nest_.output}, tile_, level_.order[stage_.spatial - 1],
                    stage_.reductions.empty() ? nest_.schedule->prefetch_distance : 0);
   }
@@ -203,7 +207,7 @@ class RegisterLoops {
   std::vector<Interval> ranges_;
   std::vector<Index> borders_;
   std::vector<std::vector<Index>> term_conditions_;
-  std::vector<Index> skippable_;  // conditions that every reduction's terms need
+  std::vector<Index> skippable_;  // where one fails, no term is needed
   const TileEvaluator* invariants_ = nullptr;
   int64_t copies_ = 1;
   int64_t most_copies_ = 1;

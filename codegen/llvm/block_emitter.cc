@@ -28,9 +28,15 @@ BlockEmitter::BlockEmitter(const ir::Function& function, llvm::Function& target,
   ranges_[kLane] = {0, kMostLanes - 1};
 }
 
+// They are weakly ordered, so other threads see them only after a fence.
+void BlockEmitter::FenceStreamingStores() {
+  if (std::exchange(streamed_, false)) builder_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
+}
+
 void BlockEmitter::EmitBody(const ir::Block& block) {
   llvm::BasicBlock* first = builder_.GetInsertBlock();
   Emit(block);
+  FenceStreamingStores();
   builder_.CreateRetVoid();
   prologue_.CreateBr(first);
 }
@@ -257,6 +263,27 @@ void BlockEmitter::Emit(const ir::Load& load) {
   }
 }
 
+void BlockEmitter::StoreStreaming(Value* value, Value* pointer, llvm::Align element_alignment) {
+  const llvm::Align whole(value->getType()->getPrimitiveSizeInBits() / 8);
+  llvm::BasicBlock* aligned = NewBlock("aligned");
+  llvm::BasicBlock* unaligned = NewBlock("unaligned");
+  llvm::BasicBlock* after = NewBlock("after");
+  Value* low_bits =
+      builder_.CreateAnd(builder_.CreatePtrToInt(pointer, builder_.getInt64Ty()), whole.value() - 1);
+  builder_.CreateCondBr(builder_.CreateIsNull(low_bits), aligned, unaligned);
+  builder_.SetInsertPoint(aligned);
+  builder_.CreateAlignedStore(value, pointer, whole)
+      ->setMetadata(
+          llvm::LLVMContext::MD_nontemporal,
+          llvm::MDNode::get(builder_.getContext(), llvm::ConstantAsMetadata::get(builder_.getInt32(1))));
+  builder_.CreateBr(after);
+  builder_.SetInsertPoint(unaligned);
+  builder_.CreateAlignedStore(value, pointer, element_alignment);
+  builder_.CreateBr(after);
+  builder_.SetInsertPoint(after);
+  streamed_ = true;
+}
+
 void BlockEmitter::Emit(const ir::Store& store) {
   const ir::Type type = TypeOf(store.value);
   const llvm::Align align(Bytes(type.scalar));
@@ -264,6 +291,8 @@ void BlockEmitter::Emit(const ir::Store& store) {
   Value* mask = store.mask == kNone ? nullptr : Read(store.mask);
   if (pointer->getType()->isVectorTy()) {
     builder_.CreateMaskedScatter(Read(store.value), pointer, align, mask);
+  } else if (mask == nullptr && store.streaming && type.lanes > 1) {
+    StoreStreaming(Read(store.value), pointer, align);
   } else if (mask == nullptr) {
     builder_.CreateAlignedStore(Read(store.value), pointer, align);
   } else {

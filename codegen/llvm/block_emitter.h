@@ -32,6 +32,7 @@ class BlockEmitter {
 
   ir::Type TypeOf(ir::Register id) const { return function_.registers[id].type; }
   llvm::Value* Read(ir::Register id);
+  void FenceStreamingStores();
   void Define(ir::Register id, llvm::Value* value) { registers_[id] = value; }
   llvm::BasicBlock* NewBlock(const std::string& name);
   // One pointer if the access is contiguous, else a vector of them.
@@ -71,6 +72,7 @@ class BlockEmitter {
   llvm::Value* Bound(const std::vector<Index>& bounds, llvm::Type* type, llvm::Intrinsic::ID pick);
   llvm::Value* Base(int buffer);
   llvm::Value* Zeros();
+  void StoreStreaming(llvm::Value* value, llvm::Value* pointer, llvm::Align element_alignment);
   llvm::Value* SharedPointer(const ir::Address& address);
 
   const ir::Function& function_;
@@ -82,6 +84,7 @@ class BlockEmitter {
   std::vector<llvm::Value*> counters_;
   std::vector<llvm::Value*> buffers_;
   Loop* loop_ = nullptr;
+  bool streamed_ = false;
 };
 
 }  // namespace hone

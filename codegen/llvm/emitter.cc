@@ -104,6 +104,7 @@ class HostEmitter : public BlockEmitter {
                                        llvm::GlobalValue::InternalLinkage);
     HostEmitter(function(), *task, parallel.counter).EmitBody(parallel.body);
 
+    FenceStreamingStores();
     llvm::Value* closure = prologue().CreateAlloca(llvm::ArrayType::get(b.getPtrTy(), parameters_.size()));
     for (size_t i = 0; i < parameters_.size(); ++i)
       b.CreateStore(parameters_[i], b.CreateConstGEP1_64(b.getPtrTy(), closure, i));

@@ -137,9 +137,9 @@ Register Builder::Load(const Address& address, int lanes, Register mask) {
   return result;
 }
 
-void Builder::Store(const Address& address, Register value, Register mask) {
+void Builder::Store(const Address& address, Register value, Register mask, bool streaming) {
   HONE_CHECK(TypeOf(value).scalar == buffer(address.buffer).type);
-  Append({ir::Store{address, value, mask}});
+  Append({ir::Store{address, value, mask, streaming}});
 }
 
 Register Builder::Variable(Register initial) {

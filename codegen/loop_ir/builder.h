@@ -45,7 +45,7 @@ class Builder {
   Register FirstLanes(int active, int lanes);
 
   Register Load(const Address& address, int lanes, Register mask = kNone);
-  void Store(const Address& address, Register value, Register mask = kNone);
+  void Store(const Address& address, Register value, Register mask = kNone, bool streaming = false);
   Register Variable(Register initial);
   void Assign(Register variable, Register value);
   // For the result of a statement that the caller appends.

@@ -93,6 +93,7 @@ struct Store {
   Address address;
   Register value;
   Register mask;
+  bool streaming;  // past the caches, if it proves to be aligned
 };
 // The bits of the operands, the first lowest, as i32. Either each is a vector whose lanes give one part
 // of the result's lanes, or there is one, whose lanes are the parts of a scalar.

@@ -42,7 +42,8 @@ class Printer {
   }
   void operator()(const Load& s) { Define(s.result, Text(s.address) + Masked(s.mask)); }
   void operator()(const Store& s) {
-    Line(fmt::format("{} = {}{}", Text(s.address), Text(s.value), Masked(s.mask)));
+    Line(fmt::format("{} = {}{}{}", Text(s.address), Text(s.value), Masked(s.mask),
+                     s.streaming ? " streaming" : ""));
   }
   void operator()(const Pack& s) { Define(s.result, "pack " + List(s.parts, ", ")); }
   void operator()(const Dot& s) {

@@ -14,6 +14,8 @@ enum Part : uint8_t { kBatch, kColumn, kDepth, kRow };
 
 enum StagingChoice : uint8_t { kInPlace, kPerTile, kPerGroupTile, kPerRun, kAhead };
 
+constexpr double kBusyStage = 12;
+
 // Orders of the cache tiles' loops, outermost first.
 constexpr std::array<std::array<Part, 3>, 6> kOrders = {{{kColumn, kDepth, kRow},
                                                          {kDepth, kColumn, kRow},
@@ -66,7 +68,7 @@ class CacheRules {
     }
     level.sizes = sizes_;
     ChooseStagings(level);
-    ChoosePrefetch();
+    ChooseMemoryHints();
     const auto per_tile = [&](const Staging& staging) {
       return staging.memory == Memory::kThread && staging.level == enclosure_.levels;
     };
@@ -127,7 +129,7 @@ class CacheRules {
     const bool partial_is_free = stage_.reductions.size() == 1;
     const int64_t depth =
         ChooseTile("depth_tile", "cache tile of the longest reduction axis", depth_, grain,
-                   Streams() ? 16 : deepest * (partial_is_free ? 1 : 4), Reuse(*panel_) < 3 ? 8 : 32);
+                   Streams() ? 8 : deepest * (partial_is_free ? 1 : 4), Reuse(*panel_) < 3 ? 8 : 32);
     ChooseTile("column_tile", "cache tile of the vector axis", column_, registers_[column_],
                Streams() ? 1e18 : l2 / 4 / (element_bytes * static_cast<double>(depth)), 1);
     if (row_ >= 0)
@@ -136,7 +138,7 @@ class CacheRules {
   }
 
   void ChooseTransposingTile() {
-    ChooseTile("column_tile", "cache tile of the vector axis", column_, registers_[column_], 64, 1);
+    ChooseTile("column_tile", "cache tile of the vector axis", column_, registers_[column_], 256, 1);
     ChooseTile("row_tile", "cache tile of the row axis", row_, registers_[row_], 64, 1);
     for (int axis = 0; axis < stage_.spatial; ++axis) {
       if (axis != column_ && axis != row_) sizes_[axis] = registers_[axis];
@@ -190,17 +192,43 @@ class CacheRules {
     return mask;
   }
 
-  // Only data from beyond L2 is worth asking for.
-  void ChoosePrefetch() {
-    const auto far = [&](const Access& access) {
-      return access.Uses(vector_axis_) &&
-             stage_.Points(access.axes) * access.element_bytes >
-                 static_cast<double>(hardware_.l2_bytes) / 4 &&
-             std::ranges::count(enclosure_.fresh_tensors, access.tensor) == 0;
+  // Only data from beyond L2 is worth asking for, or keeping out of the caches.
+  void ChooseMemoryHints() {
+    const auto bytes = [&](const Access& access) {
+      return stage_.Points(access.axes) * access.element_bytes;
     };
-    if (std::ranges::none_of(pattern_.accesses, far)) return;
+    const auto far = [&](const Access& access) {
+      const bool fresh = access.store ? enclosure_.internal
+                                      : std::ranges::count(enclosure_.fresh_tensors, access.tensor) > 0;
+      return !fresh && access.Uses(vector_axis_) &&
+             bytes(access) > static_cast<double>(hardware_.l2_bytes) / 4;
+    };
+    const auto first = std::ranges::find_if(pattern_.accesses, far);
+    if (first == pattern_.accesses.end()) return;
+    std::vector<int64_t> distances = {0, 256, 1024, 4096};
+    int64_t preferred = 0;
+    double cost = 0;
+    for (const Arithmetic& part : pattern_.arithmetic)
+      cost += (part.axes >> vector_axis_ & 1) != 0 ? part.cost : 0;
+    // A stage with much arithmetic can hide the fetching of the group's whole next tile.
+    if (enclosure_.in_group && cost >= kBusyStage && stage_.reductions.empty()) {
+      preferred = static_cast<int64_t>(
+          std::min(FootprintBytes(*first, enclosure_.sizes), static_cast<double>(hardware_.l2_bytes)));
+    }
     schedule_.prefetch_distance =
-        static_cast<int>(ask_.Size("prefetch", {0, 256, 1024, 4096}, 0, "bytes ahead to prefetch"));
+        static_cast<int>(ask_.Size("prefetch", distances, preferred, "bytes ahead to prefetch"));
+
+    const Access& store = pattern_.accesses.back();
+    const bool whole_lines = !store.Scattered(vector_axis_) &&
+                             registers_[vector_axis_] * store.element_bytes % 64 == 0 &&
+                             stage_.axes[vector_axis_].extent % schedule_.lanes == 0;
+    if (!far(store) || !whole_lines || bytes(store) < static_cast<double>(hardware_.l2_bytes) ||
+        (depth_ >= 0 && Cut(depth_)))
+      return;
+    const bool spills =
+        2.5 * bytes(store) > static_cast<double>(std::max(hardware_.l3_bytes, hardware_.l2_bytes)) &&
+        stage_.reductions.empty();
+    schedule_.streaming_stores = ask_.Whether("streaming_stores", spills, "store past the caches");
   }
 
   void ChooseStagings(const TileLevel& level) {

@@ -15,6 +15,7 @@ struct Enclosure {
   int levels = 0;                  // above it
   bool threaded = false;           // whether one of them is
   bool in_group = false;           // whether the innermost of them is a tile of several stages
+  bool internal = false;           // whether the stage's own result stays inside that tile
   std::vector<int> fresh_tensors;  // those computed inside that tile
 };
 

@@ -7,7 +7,7 @@
 namespace hone {
 namespace {
 
-constexpr int kMaxPrefetchDistance = 1 << 16;
+constexpr int kMaxPrefetchDistance = 1 << 24;
 
 void CheckLevels(const Stage& stage, const StageSchedule& schedule) {
   const std::vector<TileLevel>& levels = schedule.levels;
@@ -64,7 +64,7 @@ void CheckRegisterTile(const Stage& stage, const StageSchedule& schedule, const 
               (vectors * unrolled == 1 || cost <= kMaxUnrolledCost),
           "the register tile is too large");
   Require(InRange(schedule.prefetch_distance, 0, kMaxPrefetchDistance),
-          "the prefetch distance is within 64 KiB");
+          "the prefetch distance is within 16 MiB");
   Require(!schedule.rolled_epilogue || !stage.reductions.empty(), "only a reduction has an epilogue");
 }
 

@@ -130,6 +130,7 @@ double CpuSpace::BuildGroup(const GraphVariant& variant, const Group& group, con
     const Stage& stage = graph.stages[position];
     StageSchedule& own = schedule.stages[position];
     enclosure.sizes = stage.Extents();
+    enclosure.internal = position != group.host;
     for (int axis = 0; axis < host.spatial; ++axis) {
       if ((group.tied >> axis & 1) != 0) enclosure.sizes[axes[axis]] = sizes[axis];
     }

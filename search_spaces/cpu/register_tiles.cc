@@ -20,11 +20,13 @@ constexpr double kStreamCost = 0.3;  // cycles lost, for each vector read, to ca
 constexpr double kReach = 1.6;       // tiles modelled as this much slower than the best are left out
 
 constexpr int64_t kWayBytes = 4096;
-constexpr int64_t kUsableWays = 6;
+constexpr int64_t kWays = 8;
 
 constexpr int64_t kMaxVectors = 8;
 constexpr int64_t kMaxSecondRows = 4;
 constexpr int64_t kLongEpilogue = 12;
+// A reduction of this many steps is worth several accumulators.
+constexpr double kLongChain = 16;
 
 uint64_t Bit(int axis) { return axis < 0 ? 0 : uint64_t{1} << axis; }
 
@@ -60,12 +62,18 @@ double AccessCost(const Stage& stage, const Access& access, const RegisterTile& 
          static_cast<double>(counts[1]);
 }
 
-// Whether the tile's rows of an operand fall in so few sets of the L1 cache that they evict each other.
-bool Aliases(const Access& access, const RegisterTile& tile, const Counts& counts) {
-  if (!access.Uses(tile.row_axes[0]) || access.strides[tile.row_axes[0]] == Access::kIrregular) return false;
+// What reading a vector of an access costs beyond L1, in units of kStreamCost.
+double StreamWeight(const Stage& stage, const Access& access, const RegisterTile& tile,
+                    const Counts& counts) {
+  if (access.operand < 0) return access.Uses(tile.vector_axis) ? 1 : 0.6;
+  // An operand with little reuse comes from far away on every pass.
+  if (access.Uses(tile.vector_axis))
+    return stage.Points() < 32 * stage.Points(access.axes) && !access.Uses(tile.row_axes[0]) ? 3 : 1;
+  if (!access.Uses(tile.row_axes[0]) || access.strides[tile.row_axes[0]] == Access::kIrregular) return 0.6;
+  // Rows that fall in few sets of the L1 cache evict each other.
   const int64_t sets =
       kWayBytes / std::gcd(access.strides[tile.row_axes[0]] * access.element_bytes, kWayBytes);
-  return counts[1] > sets * kUsableWays;
+  return counts[1] > sets * kWays ? 1.8 : (counts[1] > sets * (kWays - 2) ? 0.8 : 0.6);
 }
 
 // Cycles for one step of the reduction, or for the epilogue.
@@ -82,8 +90,7 @@ double StepCycles(const Stage& stage, const AccessPattern& pattern, const Regist
     const double copies = Copies(tile, counts, access.axes);
     loads += copies * AccessCost(stage, access, tile, counts);
     if (access.element_bytes < 4 && tile.group == 1) arithmetic += copies;
-    streamed += copies * (access.Uses(tile.vector_axis) ? 1 : 0.6) *
-                (in_reduction && Aliases(access, tile, counts) ? 3 : 1);
+    streamed += copies * StreamWeight(stage, access, tile, counts);
   }
   return std::max(arithmetic, loads) / kIssueWidth + streamed * kStreamCost;
 }
@@ -101,11 +108,13 @@ double TileCycles(const Stage& stage, const AccessPattern& pattern, const Regist
   const double results = Copies(tile, counts, stage.SpatialMask()) * Count(stage.reductions);
   if (tile.vector_axis >= stage.spatial) {
     steps *= share(tile.vector_axis);
-    cycles += results * std::log2(tile.lanes);
+    // Combining lanes is a long chain, which several rows overlap. Each row is also one more stream.
+    cycles += std::max(results, kLatency) * std::log2(tile.lanes);
+    steps *= 1 + 0.01 * results;
   }
   // Extra accumulators hide most of the latency of a small tile.
   const double step = StepCycles(stage, pattern, tile, counts, true);
-  return cycles + steps * (step + 0.1 * std::max(0.0, kLatency - step));
+  return cycles + steps * (step + (steps >= kLongChain ? 0 : 0.3) * std::max(0.0, kLatency - step) + 0.02);
 }
 
 // Sums over the full tiles and the tails.
@@ -134,9 +143,19 @@ double StageCycles(const Stage& stage, const AccessPattern& pattern, const Regis
                                ~(Bit(tile.vector_axis) | Bit(tile.row_axes[0]) | Bit(tile.row_axes[1])));
 }
 
+// Whether the next row of the tile reads vectors that this row reads for another term.
+bool Slides(const AccessPattern& pattern, const RegisterTile& tile) {
+  return std::ranges::any_of(pattern.accesses, [&](const Access& access) {
+    return access.operand >= 0 && access.Uses(tile.vector_axis) && access.Uses(tile.row_axes[0]) &&
+           std::ranges::count(access.strides, access.strides[tile.row_axes[0]]) > 1;
+  });
+}
+
 // Registers that a step of the reduction needs beside its accumulators.
 int64_t OperandRegisters(const AccessPattern& pattern, const RegisterTile& tile, const InstructionSet& isa) {
-  const int64_t held = std::min(tile.vectors, tile.rows[0] * tile.rows[1]);
+  // A sliding window keeps each loaded vector for the next terms, beside the weights.
+  const int64_t held = Slides(pattern, tile) ? tile.vectors * (tile.rows[0] * tile.rows[1] + 2)
+                                             : std::min(tile.vectors, tile.rows[0] * tile.rows[1]);
   return held + (tile.group > 1 || (pattern.multiply_add && isa.fused_multiply_add)
                      ? 1
                      : std::min<int64_t>(1 + pattern.term_cost / 4, 6));
@@ -176,8 +195,12 @@ void AddTiles(const Stage& stage, const AccessPattern& pattern, const Instructio
   const auto limit = [&](int axis, int64_t step, int64_t most) {
     return axis < 0 || !stage.IsSpatial(axis) ? 1 : std::min(most, CeilDiv(stage.axes[axis].extent, step));
   };
+  // Odd counts only pay where they fill the registers with results that share operands.
+  const bool shares = std::ranges::any_of(pattern.accesses, [&](const Access& access) {
+    return access.operand >= 0 && access.Uses(tile.vector_axis) && !access.Uses(tile.row_axes[0]);
+  });
   const auto useful = [&](int64_t count) {
-    return !stage.reductions.empty() || std::has_single_bit(static_cast<uint64_t>(count));
+    return shares || std::has_single_bit(static_cast<uint64_t>(count));
   };
   for (tile.vectors = 1; tile.vectors <= limit(tile.vector_axis, tile.lanes, kMaxVectors); ++tile.vectors) {
     for (tile.rows[0] = 1; tile.rows[0] <= limit(tile.row_axes[0], 1, isa.registers); ++tile.rows[0]) {
@@ -225,7 +248,8 @@ void ChooseUnrolling(const Stage& stage, const AccessPattern& pattern, const Ins
     whole *= CeilDiv(stage.axes[axis].extent, StepAlong(stage, tile, axis));
     if (whole > most) break;
     counts.push_back(whole);
-    if (whole <= 9 && whole * results <= 128) preferred = whole;
+    if (whole <= 9 && whole * results <= 128 && (axis == Count(stage.axes) - 1 || !Slides(pattern, tile)))
+      preferred = whole;
   }
   const int64_t terms = Unroll(
       stage, tile, ask.Size("unroll", counts, preferred, "terms of the reduction in each step"), sizes);
@@ -236,7 +260,7 @@ void ChooseUnrolling(const Stage& stage, const AccessPattern& pattern, const Ins
   while (2 * copies.back() <= std::min({terms, room, 2 * for_latency - 1}))
     copies.push_back(2 * copies.back());
   const bool long_chain =
-      stage.Points(~stage.SpatialMask()) / (stage.IsSpatial(tile.vector_axis) ? 1 : tile.lanes) >= 16;
+      stage.Points(~stage.SpatialMask()) / (stage.IsSpatial(tile.vector_axis) ? 1 : tile.lanes) >= kLongChain;
   schedule.accumulators = static_cast<int>(
       ask.Size("accumulators", copies, long_chain ? copies.back() : 1, "partial results for each output"));
 }
@@ -311,9 +335,10 @@ const RegisterTile& ChooseRegisterTile(const Stage& stage, const AccessPattern& 
 
   ChooseUnrolling(stage, pattern, isa, tile, ask, schedule);
   const int64_t unrolled_epilogue = tile.vectors * tile.rows[0] * tile.rows[1] * pattern.value_cost;
-  schedule.rolled_epilogue = unrolled_epilogue > kMaxUnrolledCost / 4 ||
-                             (pattern.value_cost >= kLongEpilogue && tile.rows[0] > 1 &&
-                              ask.Whether("rolled_epilogue", true, "loop the epilogue over the tile's rows"));
+  schedule.rolled_epilogue =
+      unrolled_epilogue > kMaxUnrolledCost / 4 ||
+      (pattern.epilogue_cost >= kLongEpilogue && tile.rows[0] > 1 && stage.IsSpatial(tile.vector_axis) &&
+       ask.Whether("rolled_epilogue", true, "loop the epilogue over the tile's rows"));
   return tile;
 }
 

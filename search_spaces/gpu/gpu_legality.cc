@@ -38,7 +38,8 @@ void CheckLevels(const Stage& stage, const StageSchedule& schedule) {
   Require(blocks <= INT32_MAX && CountThreads(schedule) <= kMaxBlockThreads,
           "the launch is within the device's limits");
   Require(schedule.accumulators == 1 && schedule.instruction != Instruction::kDot &&
-              schedule.prefetch_distance == 0 && !schedule.rolled_epilogue && !schedule.split_borders,
+              schedule.prefetch_distance == 0 && !schedule.streaming_stores && !schedule.rolled_epilogue &&
+              !schedule.split_borders,
           "it has choices that only a CPU has");
 }
 

@@ -57,7 +57,10 @@ AccessPattern Analyze(const StageGraph& graph, const Stage& stage) {
     if (!fuses) AddArithmetic(pattern, ~uint64_t{0}, true, Traits(reduction.combiner).cost);
     pattern.multiply_add &= fuses && reduction.term->depth == 2 && IsFloat(reduction.term->type);
   }
-  ForEachNode(stage.value, [&](const Expr& node) { add(node, false); });
+  ForEachNode(stage.value, [&](const Expr& node) {
+    add(node, false);
+    if (node->axis_mask == ~uint64_t{0}) pattern.epilogue_cost += Traits(node->op).cost;
+  });
   pattern.accesses.emplace_back(Describe(graph, stage, stage.tensor, graph.Address(stage))).store = true;
   return pattern;
 }

@@ -40,6 +40,7 @@ struct AccessPattern {
   int widest_bytes = 0;
   int64_t term_cost = 0;
   int64_t value_cost = 0;
+  int64_t epilogue_cost = 0;  // the part of it that depends on the reductions
   bool multiply_add = false;  // whether every term is the product of two loads
 };
 

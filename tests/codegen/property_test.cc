@@ -9,6 +9,7 @@
 #include "search_spaces/text.h"
 #include "tests/fixtures/expect.h"
 #include "tests/fixtures/kernels.h"
+#include "tests/fixtures/neon.h"
 #include "tuner/measure/gpu_tensors.h"
 
 namespace hone {
@@ -29,16 +30,20 @@ void PrintCurrentCase(int signal) {
   std::signal(signal, SIG_DFL);
 }
 
-// The parameter is the kind of target. "cuda" needs a card, and is skipped without one.
+// The parameter is the kind of target. "cuda" needs a card and "neon" qemu, and each is skipped without.
 class Property : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     for (const int signal : {SIGSEGV, SIGABRT}) std::signal(signal, PrintCurrentCase);
-    if (const std::string problem = ErrorOf([] { HostTarget(GetParam()); }); problem != "no error")
+    if (GetParam() == "neon") {
+      if (!CanRunNeon()) GTEST_SKIP() << "it needs qemu-aarch64 and ld.lld";
+    } else if (const std::string problem = ErrorOf([] { HostTarget(GetParam()); }); problem != "no error") {
       GTEST_SKIP() << problem;
+    }
   }
 
   Target RandomTarget() {
+    if (GetParam() == "neon") return NeonTarget();
     if (GetParam() == "cuda") return HostTarget("cuda");
     if (GetParam() == "emulator") return HostTarget(random_() % 2 == 0 ? "emulator,arch=sm_86" : "emulator");
     const std::vector<std::string> sets = RunnableTargets();
@@ -52,6 +57,10 @@ class Property : public testing::TestWithParam<std::string> {
                      fmt::format(" --target {} --schedule '{}'\n", ToString(target), ToJson(schedule)));
     KernelCompiler& compiler = KernelCompiler::Shared();
     const KernelObject object = compiler.Compile(program, target, schedule);
+    if (GetParam() == "neon") {
+      EXPECT_EQ(checker.CheckAll(UnderQemu(program, object), /*deeply=*/false), std::nullopt);
+      return;
+    }
     if (!target.IsGpu()) {
       const LoadedKernel kernel = compiler.Load(object);
       EXPECT_EQ(checker.CheckAll(checker.OnCpu(kernel), /*deeply=*/true), std::nullopt);
@@ -143,7 +152,7 @@ TEST_P(Property, CorruptedSchedulesAreRefusedOrRight) {
                            "attention B=2 L=13 S=18 D=9", "conv2d N=1 H=6 W=9 C=4 K=20 R=3 S=3 padding=1"}) {
     const Program program = ParseWorkload(text).program;
     SCOPED_TRACE(current_kernel = text);
-    const Target target = GetParam() == "cpu" ? SmallCacheTarget("cpu,threads=2") : HostTarget(GetParam());
+    const Target target = RandomTarget();
     const auto space = MakeSpace(program, target);
     Checker checker(program, 0);
     for (int64_t round = 0; round < 60 * rounds_ && !HasFailure(); ++round) {
@@ -166,7 +175,7 @@ TEST_P(Property, CorruptedSchedulesAreRefusedOrRight) {
   EXPECT_GT(refused, 10);
 }
 
-INSTANTIATE_TEST_SUITE_P(On, Property, testing::Values("cpu", "emulator", "cuda"),
+INSTANTIATE_TEST_SUITE_P(On, Property, testing::Values("cpu", "neon", "emulator", "cuda"),
                          [](const auto& test) { return test.param; });
 
 }  // namespace

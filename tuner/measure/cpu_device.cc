@@ -52,11 +52,9 @@ class CpuDevice : public Device {
   void PrepareDeepChecks() override { checker_.Prepare(SampleKind::kNonFinite); }
 
   Peaks MeasurePeaks() override {
-    const bool doubles = std::ranges::count(program_.tensors, ScalarType::kF64, &Tensor::type) > 0;
     const auto bytes = static_cast<int64_t>(std::min(CountWork(program_).bytes, kMostProbedBytes));
-    Peaks peaks{
-        Rate(ArithmeticProbe(target_, doubles ? ScalarType::kF64 : ScalarType::kF32), CacheMode::kWarm),
-        Rate(BandwidthProbe(target_, bytes), target_.cache)};
+    Peaks peaks{Rate(ArithmeticProbe(target_, program_), CacheMode::kWarm),
+                Rate(BandwidthProbe(target_, bytes), target_.cache)};
     if (target_.threads == 1) return peaks;
     // A small footprint is read faster than threads can be started.
     Target alone = target_;
