@@ -129,7 +129,7 @@ class CacheRules {
     const bool partial_is_free = stage_.reductions.size() == 1;
     const int64_t depth =
         ChooseTile("depth_tile", "cache tile of the longest reduction axis", depth_, grain,
-                   Streams() ? 8 : deepest * (partial_is_free ? 1 : 4), Reuse(*panel_) < 3 ? 8 : 32);
+                   Streams() ? 16 : deepest * (partial_is_free ? 1 : 4), Reuse(*panel_) < 3 ? 8 : 32);
     ChooseTile("column_tile", "cache tile of the vector axis", column_, registers_[column_],
                Streams() ? 1e18 : l2 / 4 / (element_bytes * static_cast<double>(depth)), 1);
     if (row_ >= 0)
@@ -205,7 +205,7 @@ class CacheRules {
     };
     const auto first = std::ranges::find_if(pattern_.accesses, far);
     if (first == pattern_.accesses.end()) return;
-    std::vector<int64_t> distances = {0, 256, 1024, 4096};
+    std::vector<int64_t> distances = {0, 256, 1024, 4096, 16384};
     int64_t preferred = 0;
     double cost = 0;
     for (const Arithmetic& part : pattern_.arithmetic)

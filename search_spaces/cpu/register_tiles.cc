@@ -66,9 +66,11 @@ double AccessCost(const Stage& stage, const Access& access, const RegisterTile& 
 double StreamWeight(const Stage& stage, const Access& access, const RegisterTile& tile,
                     const Counts& counts) {
   if (access.operand < 0) return access.Uses(tile.vector_axis) ? 1 : 0.6;
-  // An operand with little reuse comes from far away on every pass.
-  if (access.Uses(tile.vector_axis))
-    return stage.Points() < 32 * stage.Points(access.axes) && !access.Uses(tile.row_axes[0]) ? 3 : 1;
+  if (access.Uses(tile.vector_axis)) {
+    // Short runs from many rows defeat the prefetchers; so does an unpacked operand that is hardly reused.
+    if (access.Uses(tile.row_axes[0])) return 1 + 1 / static_cast<double>(counts[0]);
+    return !access.constant && stage.Points() < 32 * stage.Points(access.axes) ? 3 : 1;
+  }
   if (!access.Uses(tile.row_axes[0]) || access.strides[tile.row_axes[0]] == Access::kIrregular) return 0.6;
   // Rows that fall in few sets of the L1 cache evict each other.
   const int64_t sets =
@@ -146,8 +148,10 @@ double StageCycles(const Stage& stage, const AccessPattern& pattern, const Regis
 // Whether the next row of the tile reads vectors that this row reads for another term.
 bool Slides(const AccessPattern& pattern, const RegisterTile& tile) {
   return std::ranges::any_of(pattern.accesses, [&](const Access& access) {
-    return access.operand >= 0 && access.Uses(tile.vector_axis) && access.Uses(tile.row_axes[0]) &&
-           std::ranges::count(access.strides, access.strides[tile.row_axes[0]]) > 1;
+    if (access.operand < 0 || !access.Uses(tile.vector_axis) || !access.Uses(tile.row_axes[0])) return false;
+    const int64_t row = access.strides[tile.row_axes[0]];
+    const auto overlaps = [&](int64_t stride) { return stride != 0 && (stride == row || stride == row / 2); };
+    return std::ranges::count_if(access.strides, overlaps) > 1;
   });
 }
 
