@@ -159,7 +159,7 @@ std::vector<Entry> Database::Entries() {
   std::vector<Entry> entries;
   connection_.Query(
       fmt::format(
-          "SELECT {}, w.text, x.target, h.description, "
+          "SELECT {}, w.text, x.target, h.description, x.timing, "
           "(SELECT count(*) FROM trials t WHERE t.context = x.id AND outcome <> 'duplicate') "
           "FROM champions c JOIN contexts x ON x.id = c.context JOIN workloads w ON w.id = x.workload "
           "JOIN hardware h ON h.id = x.hardware WHERE c.id IN "
@@ -167,7 +167,8 @@ std::vector<Entry> Database::Entries() {
           "GROUP BY workload, hardware, timing) ORDER BY w.text, x.target, h.description",
           kChampionColumns, kValidTime),
       {}, [&](const sql::Row& row) {
-        entries.push_back({row.Text(8), row.Text(9), row.Text(10), row.Integer(11), ReadChampion(row)});
+        entries.push_back(
+            {row.Text(8), row.Text(9), row.Text(10), row.Text(11), row.Integer(12), ReadChampion(row)});
       });
   return entries;
 }

@@ -63,6 +63,7 @@ struct Entry {
   std::string workload;
   std::string target;
   std::string hardware;  // HardwareIdentity
+  std::string timing;    // TimingIdentity
   int64_t trials = 0;
   Champion champion;
 };

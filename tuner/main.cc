@@ -163,8 +163,11 @@ class CommandLine {
     CLI::App& group = *app_.add_subcommand("db", "Inspect a database");
     group.footer("");
     AddDatabaseOption(group);
-    AddDatabaseOption(Command(group, "list", "List the champions", "  hone db list --db nightly.db",
-                              [this] { return ListDatabase(common_); }));
+    CLI::App& list = Command(group, "list", "List the champions", "  hone db list --db nightly.db",
+                             [this] { return ListDatabase(common_); });
+    AddDatabaseOption(list);
+    list.add_option("--target", common_.target, "Only those for this target on this machine")
+        ->type_name("TARGET");
   }
 
   CLI::App app_{

@@ -96,6 +96,14 @@ class StatementBinder {
   }
 
   Expr Value(const Expression& expression) {
+    Expr value = Unchecked(expression);
+    // A square names its operand twice, so nested ones grow faster than the text does.
+    if (value->size > int64_t{10} * kMaxOperationsPerKernel)
+      scope_.FailAt(expression.offset, "written out, this expression is too large; use a temporary");
+    return value;
+  }
+
+  Expr Unchecked(const Expression& expression) {
     try {
       switch (expression.kind) {
         case Kind::kNumber:

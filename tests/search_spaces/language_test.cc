@@ -68,6 +68,9 @@ TEST(Diagnostics, StateTheLimits) {
               HasSubstr("limit of 512"));
   EXPECT_THAT(Diagnose("y[i] = x[i" + Join(std::vector<std::string>(9, " % 97 % 89 % 83 % 79"), "") + "]"),
               HasSubstr("at most 256 terms"));
+  EXPECT_THAT(Diagnose("y[i] = " + Join(std::vector<std::string>(61, ""), "pow(") + "x[i]" +
+                       Join(std::vector<std::string>(61, ""), ", 2)")),
+              HasSubstr("too large"));
   EXPECT_THAT(Diagnose("y[i] = sum[a < 2000000000, b < 2000000000](1)"), HasSubstr("2^50 steps"));
   EXPECT_THAT(ErrorOf([] { FromSource("kernel k(x: f32[1,1,1,1,1,1,1,1,1]) -> (y: f32) { y = 0 }"); }),
               HasSubstr("rank 9; the limit is 8"));

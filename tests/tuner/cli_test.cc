@@ -163,10 +163,23 @@ TEST_F(Cli, B8_AFullDiskGivesExitTwoAndAValidDatabase) {
   EXPECT_EQ(Succeed("lookup matmul M=24 N=40 K=8")["match"], "exact");
 }
 
+TEST_F(Cli, EmptyAndScalarWorkloadsAndTheEmulatorTune) {
+  for (const char* workload :
+       {"matmul M=0 N=4 K=4", "matmul M=1 N=1 K=1", "linear M=20 N=24 K=40 T=bf16 --target emulator"}) {
+    const Json result = Succeed(fmt::format("tune {} --trials 4", workload))["results"][0];
+    EXPECT_EQ(result["failed"], 0) << workload;
+    EXPECT_EQ(Succeed(fmt::format("lookup {}", workload))["match"], "exact");
+  }
+  EXPECT_THAT(RunHone(folder_, "show transpose M=8 N=8 --as ptx --target emulator").out,
+              HasSubstr(".entry hone_kernel_0"));
+}
+
 TEST_F(Cli, B3_ColdTuningIsItsOwnEntry) {
   Succeed("tune transpose M=32 N=32 --trials 3 --target cpu,cache=cold");
   EXPECT_THAT(Succeed("db list")["entries"][0]["target"].get<std::string>(), HasSubstr("cache=cold"));
   EXPECT_NE(Succeed("lookup transpose M=32 N=32")["match"], "exact");
+  EXPECT_EQ(Succeed("db list --target cpu,cache=cold")["entries"].size(), 1);
+  EXPECT_EQ(Succeed("db list --target cpu")["entries"].size(), 0);
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ enum ExitCode : uint8_t { kDone = 0, kError = 2, kInconclusive = 3 };
 struct CommonArguments {
   std::vector<std::string> workload;
   std::optional<std::string> database;
-  std::string target = "cpu";
+  std::string target;  // empty means "cpu", or for a listing every target
   bool json = false;
 };
 

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "runtime/hardware.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
 
@@ -18,10 +19,16 @@ std::string HardwareName(const std::string& identity) {
 }  // namespace
 
 ExitCode ListDatabase(const CommonArguments& common) {
-  const std::vector<Entry> entries = Database(DatabasePath(common), sql::Access::kRead).Entries();
+  std::vector<Entry> entries = Database(DatabasePath(common), sql::Access::kRead).Entries();
+  if (!common.target.empty()) {
+    const Target target = HostTarget(common.target);
+    std::erase_if(entries, [&](const Entry& entry) {
+      return entry.hardware != HardwareIdentity(target) || entry.timing != TimingIdentity(target);
+    });
+  }
   if (common.json) {
     Json list = Json::array();
-    for (const auto& [workload, target, hardware, trials, champion] : entries) {
+    for (const auto& [workload, target, hardware, timing, trials, champion] : entries) {
       list.push_back({{"workload", workload},
                       {"target", target},
                       {"best_ns", champion.time_ns},
@@ -29,6 +36,7 @@ ExitCode ListDatabase(const CommonArguments& common) {
                       {"trials", trials},
                       {"confirmed_at", champion.confirmed_at},
                       {"hardware", StoredJson(hardware)},
+                      {"timing", timing},
                       {"compiler", champion.compiler},
                       {"object_hash", champion.object_hash},
                       {"schedule", StoredJson(champion.candidate.schedule)}});
@@ -38,7 +46,7 @@ ExitCode ListDatabase(const CommonArguments& common) {
   }
   std::vector<std::vector<std::string>> rows = {
       {"workload", "target", "hardware", "time", "trials", "confirmed"}};
-  for (const auto& [workload, target, hardware, trials, champion] : entries) {
+  for (const auto& [workload, target, hardware, timing, trials, champion] : entries) {
     rows.push_back({workload, target, HardwareName(hardware), FormatTime(champion.time_ns),
                     std::to_string(trials), FormatAge(champion.confirmed_at)});
   }

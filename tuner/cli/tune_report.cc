@@ -1,5 +1,6 @@
 #include "tuner/cli/tune_report.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "tuner/cli/output.h"
@@ -39,6 +40,7 @@ Json ResultJson(const Workload& workload, const TuneResult& result) {
           {"seconds", result.seconds},
           {"default_ns", TimeJson(result.default_ns)},
           {"best_ns", TimeJson(result.best_ns)},
+          {"after_pause_ns", TimeJson(result.after_pause_ns)},
           {"gflop_per_s", speed.gflops},
           {"gb_per_s", speed.gbytes},
           {"share_of_peak", speed.share > 0 ? Json(speed.share) : Json()},
@@ -59,7 +61,8 @@ std::vector<std::string> ResultRow(const Workload& workload, const TuneResult& r
           FormatTime(result.best_ns),
           result.best_ns > 0 ? rate : "-",
           speed.share > 0 ? fmt::format("{:.0f}%", 100 * speed.share) : "-",
-          result.default_ns > 0 ? fmt::format("{:.2f}x", result.default_ns / result.best_ns) : "-"};
+          result.default_ns > 0 ? fmt::format("{:.2f}x", result.default_ns / result.best_ns) : "-",
+          FormatTime(result.after_pause_ns)};
 }
 
 }  // namespace
@@ -72,13 +75,16 @@ void PrintTuneReport(const Suite& suite, const Target& target, const std::vector
     return PrintJson({{"target", ToString(target)}, {"seconds", seconds}, {"results", list}});
   }
   std::vector<std::vector<std::string>> rows = {
-      {"workload", "status", "trials", "time", "speed", "of peak", "over default"}};
+      {"workload", "status", "trials", "time", "speed", "of peak", "over default", "after a pause"}};
   int64_t trials = 0;
   for (size_t i = 0; i < suite.size(); ++i) {
     rows.push_back(ResultRow(suite[i].workload, results[i]));
     trials += results[i].trials;
   }
-  PrintTable("llrrrrr", rows);
+  if (std::ranges::count(results, 0, &TuneResult::after_pause_ns) == std::ssize(results)) {
+    for (std::vector<std::string>& row : rows) row.pop_back();
+  }
+  PrintTable("llrrrrrr", rows);
   fmt::print("{} trials in {:.1f} s on {}\n", trials, seconds, ToString(target));
 }
 

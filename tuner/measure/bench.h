@@ -62,6 +62,7 @@ struct BatchResult {
   int winner = -1;
   std::vector<double> samples_ns;
   double baseline_ns = 0;
+  double after_pause_ns = 0;
   Peaks peaks;
 };
 

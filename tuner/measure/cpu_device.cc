@@ -2,17 +2,22 @@
 
 #include <algorithm>
 #include <cstring>
+#include <thread>
 
 #include "codegen/cpu/probes.h"
 #include "runtime/aligned_buffer.h"
 #include "runtime/hardware.h"
 
 #include "tuner/measure/checker.h"
+#include "tuner/measure/statistics.h"
 #include "tuner/measure/stopwatch.h"
 
 namespace hone {
 namespace {
 
+constexpr auto kPause = std::chrono::microseconds(200);
+constexpr int kPausedSamples = 9;
+constexpr double kLongestPausedNs = 1e6;
 constexpr int kProbeSamples = 5;
 constexpr double kMostProbedBytes = 256 << 20;
 
@@ -87,6 +92,19 @@ class CpuDevice : public Device {
                                                    BytesOf(workspace).first(kernel_.memory.workspace_bytes)};
       for (const AlignedBuffer& buffer : device_.buffers_) memory.push_back(BytesOf(buffer));
       return Sample(stopwatch_, kernel_, device_.arguments_.data(), memory, device_.target_.cache);
+    }
+
+    double AfterPauseNs() override {
+      if (device_.target_.threads == 1 || device_.target_.cache == CacheMode::kCold ||
+          SampleNs() > kLongestPausedNs)
+        return 0;
+      const auto run = [&](int64_t /*times*/) {
+        kernel_.entry(device_.arguments_.data(), constants_.data(), device_.workspace_.data());
+      };
+      std::vector<double> samples(kPausedSamples);
+      for (double& sample : samples)
+        sample = Stopwatch::ColdNs(run, [] { std::this_thread::sleep_for(kPause); });
+      return Median(std::move(samples));
     }
 
    private:

@@ -20,6 +20,9 @@ class Runnable {
   virtual std::optional<std::string> Check(bool deeply, const std::function<void()>& starting) = 0;
   // The time of one run.
   virtual double SampleNs() = 0;
+  // The same when its threads have been idle for 200 us, which back-to-back samples never see. 0 where
+  // that cannot matter.
+  virtual double AfterPauseNs() { return 0; }
 };
 
 // A target, set up for one workload.

@@ -13,6 +13,9 @@
 namespace hone {
 namespace {
 
+// With no deadline, a slow kernel still gets only the rounds that it needs.
+constexpr double kMostTimingSeconds = 5;
+
 using Built = std::map<std::string, std::unique_ptr<Runnable>>;
 
 // One batch, from its schedules to its result.
@@ -48,7 +51,7 @@ class Examination {
   }
 
  private:
-  double SecondsLeft() const { return std::min(board_.soft_deadline - Now(), 1e9); }
+  double SecondsLeft() const { return board_.soft_deadline - Now(); }
 
   // Past the deadline, only what the batch cannot do without is still worked on.
   bool Skips(int i) const {
@@ -129,7 +132,8 @@ class Examination {
         Conclude(i, Outcome::kRejected, Phase::kTime, fmt::format("the timer gave {} ns", time_ns));
       return time_ns;
     };
-    return {sample, [this] { return SecondsLeft(); }};
+    return {sample,
+            [this, end = Now() + kMostTimingSeconds] { return std::min(SecondsLeft(), end - Now()); }};
   }
 
   void TimeRace(std::vector<int> runners) {
@@ -162,6 +166,10 @@ class Examination {
     result_.winner = final.winner;
     result_.samples_ns = std::move(final.samples_ns);
     result_.baseline_ns = final.baseline_ns;
+    if (final.winner < 0) return;
+    board_.Enter(final.winner, Phase::kTime);
+    result_.after_pause_ns = runnables_[final.winner]->AfterPauseNs();
+    board_.Leave(final.winner);
   }
 
   const Batch& batch_;

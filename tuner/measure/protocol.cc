@@ -29,7 +29,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hardware, architecture, cpu, model, features,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Measurement, outcome, phase, detail, object_hash, time_ns, samples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Peaks, operations_per_ns, bytes_per_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile, compile_seconds, check_seconds, time_seconds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchResult, measurements, profile, winner, samples_ns, baseline_ns, peaks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchResult, measurements, profile, winner, samples_ns, baseline_ns,
+                                   after_pause_ns, peaks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, error, hardware, result)
 
 namespace {

@@ -257,6 +257,7 @@ class WorkloadTuner {
     result_.best_ns = champion.time_ns;
     result_.default_ns = champion.default_ns;
     result_.schedule = winner.schedule;
+    result_.after_pause_ns = measured.after_pause_ns;
     result_.peaks = measured.peaks;
   }
 

@@ -26,6 +26,7 @@ struct TuneResult {
   double seconds = 0;
   double best_ns = 0;  // while tuning, the best estimate so far; then the champion's time; 0 if unknown
   double default_ns = 0;
+  double after_pause_ns = 0;  // see Runnable
   std::string schedule;
   Peaks peaks;
   Profile profile;
