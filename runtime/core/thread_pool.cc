@@ -24,8 +24,8 @@ void Relax() {
 #endif
 }
 
-// A thread that wakes another often gets it queued behind itself. Moving off that CPU at once saves the
-// milliseconds that the scheduler takes to notice.
+// A thread that wakes another often gets it queued behind itself, and a caller can be moved onto a worker's
+// CPU. Moving off that CPU at once saves the milliseconds that the scheduler takes to notice.
 void LeaveCpu(int cpu) {
   cpu_set_t allowed;
   if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
@@ -73,8 +73,8 @@ class alignas(128) ThreadPool::Worker {
   enum State : uint8_t { kIdle, kAsleep, kOffered, kRunning, kStopping };
 
   void Announce(State state) {
-    if (state_.exchange(state) != kAsleep) return;
     caller_cpu_.store(sched_getcpu(), std::memory_order_relaxed);
+    if (state_.exchange(state) != kAsleep) return;
     syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1, nullptr, nullptr, 0);
     std::this_thread::yield();
   }
@@ -87,6 +87,7 @@ class alignas(128) ThreadPool::Worker {
       if (state == kOffered || state == kStopping) return static_cast<State>(state);
       Relax();
       if (spins % kSpinsBetweenChecks != 0) continue;
+      LeaveCpu(caller_cpu_.load(std::memory_order_relaxed));
       const auto now = std::chrono::steady_clock::now();
       if (spins == kSpinsBetweenChecks) give_up = now + kSpinTime;
       if (now < give_up || state != kIdle || !state_.compare_exchange_strong(state, kAsleep)) continue;
