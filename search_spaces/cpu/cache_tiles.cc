@@ -210,8 +210,10 @@ class CacheRules {
     double cost = 0;
     for (const Arithmetic& part : pattern_.arithmetic)
       cost += (part.axes >> vector_axis_ & 1) != 0 ? part.cost : 0;
-    // A stage with much arithmetic can hide the fetching of the group's whole next tile.
-    if (enclosure_.in_group && cost >= kBusyStage && stage_.reductions.empty()) {
+    // A stage with much arithmetic can hide the fetching of the group's whole next tile, which follows this
+    // one in memory if tiles are whole rows.
+    if (enclosure_.in_group && cost >= kBusyStage && stage_.reductions.empty() &&
+        enclosure_.sizes[vector_axis_] >= stage_.axes[vector_axis_].extent) {
       preferred = static_cast<int64_t>(
           std::min(FootprintBytes(*first, enclosure_.sizes), static_cast<double>(hardware_.l2_bytes)));
     }

@@ -36,6 +36,25 @@ std::vector<int64_t> Grains(const Stage& host, const Group& group, const Schedul
   return grains;
 }
 
+// Threads cut a group in common multiples of its stages' register tiles. Where there are few tiles, those
+// that divide a thread's share come first.
+void PreferEvenShares(const Stage& host, const Group& group, int stage, int64_t threads,
+                      std::vector<RegisterTile>& tiles) {
+  std::ranges::stable_partition(tiles, [&](const RegisterTile& tile) {
+    int64_t count = 1;
+    bool divides = true;
+    for (int axis = 0; axis < host.spatial; ++axis) {
+      if ((group.tied >> axis & 1) == 0) continue;
+      const int own = group.axes.at(stage)[axis];
+      int64_t size = own == tile.vector_axis ? tile.vectors * tile.lanes : 1;
+      for (size_t i = 0; i < tile.rows.size(); ++i) size *= own == tile.row_axes[i] ? tile.rows[i] : 1;
+      count *= CeilDiv(host.axes[axis].extent, size);
+      divides &= host.axes[axis].extent % size == 0;
+    }
+    return count >= 8 * threads || (divides && count % threads == 0);
+  });
+}
+
 // Returns how many threads share the host, and narrows `sizes` to a thread's tile.
 int64_t ChooseThreads(const Stage& host, const AccessPattern& pattern, const std::vector<int64_t>& grains,
                       int available, double cycles, const Asker& ask, std::vector<int64_t>& sizes) {
@@ -92,10 +111,14 @@ void ChooseGroupTile(const StageGraph& graph, const Group& group, const std::vec
 CpuSpace::CpuSpace(const Program& program, const Target& target)
     : target_(target), graph_choices_(program, Policy(target.threads)) {}
 
-const std::vector<RegisterTile>& CpuSpace::TilesFor(const StageGraph& graph, const Stage& stage,
-                                                    const AccessPattern& pattern) {
-  std::vector<RegisterTile>& tiles = tiles_[&stage];
-  if (tiles.empty()) tiles = ListRegisterTiles(graph, stage, pattern, target_);
+const std::vector<RegisterTile>& CpuSpace::TilesFor(const GraphVariant& variant, const Group& group,
+                                                    int stage) {
+  const StageGraph& graph = variant.graph;
+  std::vector<RegisterTile>& tiles = tiles_[&graph.stages[stage]];
+  if (!tiles.empty()) return tiles;
+  tiles = ListRegisterTiles(graph, graph.stages[stage], variant.patterns[stage], target_);
+  if (target_.threads > 1 && group.axes.size() > 1)
+    PreferEvenShares(graph.stages[group.host], group, stage, target_.threads, tiles);
   return tiles;
 }
 
@@ -106,9 +129,9 @@ double CpuSpace::BuildGroup(const GraphVariant& variant, const Group& group, con
   std::map<int, const RegisterTile*> tiles;
   double cycles = 0;
   for (const auto& [stage, axes] : group.axes) {
-    tiles[stage] = &ChooseRegisterTile(graph.stages[stage], variant.patterns[stage], *target_.isa,
-                                       TilesFor(graph, graph.stages[stage], variant.patterns[stage]),
-                                       ask_for(stage), schedule.stages[stage]);
+    tiles[stage] =
+        &ChooseRegisterTile(graph.stages[stage], variant.patterns[stage], *target_.isa,
+                            TilesFor(variant, group, stage), ask_for(stage), schedule.stages[stage]);
     cycles += tiles[stage]->cycles;
   }
 

@@ -17,8 +17,7 @@ class CpuSpace : public ScheduleSpace {
   double Build(const Chooser& choose, Schedule& schedule) override;
 
  private:
-  const std::vector<RegisterTile>& TilesFor(const StageGraph& graph, const Stage& stage,
-                                            const AccessPattern& pattern);
+  const std::vector<RegisterTile>& TilesFor(const GraphVariant& variant, const Group& group, int stage);
   double BuildGroup(const GraphVariant& variant, const Group& group, const Asker& ask, Schedule& schedule);
 
   Target target_;

@@ -240,12 +240,14 @@ void ChooseUnrolling(const Stage& stage, const AccessPattern& pattern, const Ins
   const int64_t for_latency =
       CeilDiv(static_cast<int64_t>(kLatency * kIssueWidth), results * Count(stage.reductions));
 
+  // With 16 registers, LLVM spills an accumulator of a full tile at two terms a step, but not at four.
+  const int64_t accumulations = isa.registers > 16 ? 32 : 48;
   // Powers of two, and whole short axes: a window, or a few channels.
   std::vector<int64_t> counts;
   int64_t preferred = 1;
   for (const int64_t terms : {1, 2, 4, 8}) {
     const int64_t placed = counts.emplace_back(Unroll(stage, tile, std::min(terms, most), sizes));
-    if (terms <= std::max<int64_t>(for_latency, 32 / results)) preferred = placed;
+    if (terms <= std::max<int64_t>(for_latency, accumulations / results)) preferred = placed;
   }
   int64_t whole = 1;
   for (int axis = Count(stage.axes) - 1; axis >= stage.spatial; --axis) {
