@@ -62,7 +62,7 @@ set_source_files_properties(search_spaces/reference/accumulator.cc PROPERTIES CO
 
 hone_layer(hone_codegen SOURCES codegen/*.cc codegen/*/*.cc USES hone_search_spaces llvm_compiler)
 hone_layer(hone_jit SOURCES jit/*.cc USES llvm_compiler)
-hone_layer(hone_results SOURCES results/*.cc USES hone_search_spaces SQLite::SQLite3)
+hone_layer(hone_results SOURCES results/*.cc USES hone_search_spaces SQLite::SQLite3 ZLIB::ZLIB)
 hone_layer(hone_core SOURCES runtime/core/*.cc USES Threads::Threads)
 hone_layer(hone_runtime SOURCES runtime/*.cc runtime/emulator/*.cc runtime/gpu/*.cc USES hone_codegen hone_jit hone_results hone_core)
 hone_generate(hone_runtime build_identity.cc cmake/hash_sources.cmake

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <chrono>
+#include <cmath>
 #include <filesystem>
+#include <map>
 
 #include "results/schema.h"
 #include "search_spaces/text.h"
@@ -40,6 +42,23 @@ double UnixSeconds() {
 sql::Value TimeOrNull(double time_ns) { return IsValidTime(time_ns) ? sql::Value(time_ns) : nullptr; }
 
 std::string HardwareId(const Target& target) { return Hash(HardwareIdentity(target)); }
+
+// In doublings of a size. Any other difference counts as four.
+double Distance(Settings settings, const std::string& stored) {
+  constexpr double kUnlike = 4;
+  double distance = 0;
+  for (const std::string& word : Split(stored, ' ')) {
+    const std::vector<std::string> sides = Split(word, '=');
+    const auto own = settings.extract(sides[0]);
+    if (own && own.mapped() == sides.back()) continue;
+    const std::optional<int64_t> ours = ParseInteger(own ? own.mapped() : "");
+    const std::optional<int64_t> theirs = ParseInteger(sides.back());
+    distance += ours > 0 && theirs > 0
+                    ? std::abs(std::log2(static_cast<double>(*ours) / static_cast<double>(*theirs)))
+                    : kUnlike;
+  }
+  return distance + kUnlike * static_cast<double>(settings.size());
+}
 
 Champion ReadChampion(const sql::Row& row) {
   Champion champion{{PointFromJson(row.Text(1)), row.Text(0)},
@@ -153,6 +172,26 @@ std::vector<Champion> Database::ChampionHistory(const Context& context, int64_t 
 std::optional<Champion> Database::CurrentChampion(const Context& context) {
   std::vector<Champion> champions = Champions(context, context.compiler, 1);
   return champions.empty() ? std::nullopt : std::optional(std::move(champions[0]));
+}
+
+std::vector<Point> Database::NearbyPoints(const Context& context, size_t limit) {
+  const WorkloadSpec& spec = context.workload.spec;
+  const std::string hardware = HardwareId(context.target);
+  std::multimap<double, std::string> ranked;
+  connection_.Query(
+      "SELECT w.settings, x.hardware, c.point FROM workloads w JOIN contexts x ON x.workload = w.id JOIN "
+      "champions c ON c.id = "
+      "(SELECT max(id) FROM champions WHERE context = x.id) WHERE w.source = ? AND w.kernel = ? AND x.timing "
+      "= ? "
+      "AND NOT (w.id = ? AND x.hardware = ?)",
+      {Hash(spec.source.text), spec.kernel, TimingIdentity(context.target), context.workload.id, hardware},
+      [&](const sql::Row& row) {
+        ranked.emplace(Distance(spec.settings, row.Text(0)) + (row.Text(1) == hardware ? 0 : 1), row.Text(2));
+      });
+  std::vector<Point> points;
+  for (auto next = ranked.begin(); next != ranked.end() && points.size() < limit; ++next)
+    points.push_back(PointFromJson(next->second));
+  return points;
 }
 
 std::vector<Entry> Database::Entries() {

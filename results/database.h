@@ -39,6 +39,9 @@ class Database {
   std::vector<Champion> ChampionHistory(const Context& context, int64_t limit);
   // The latest for the context's own compiler build, or else the latest for any.
   std::optional<Champion> CurrentChampion(const Context& context);
+  // The points of the champions of the same kernel with other sizes, or on other hardware, the most alike
+  // first; at most `limit`.
+  std::vector<Point> NearbyPoints(const Context& context, size_t limit);
   // The latest champion of each workload, hardware and timing method.
   std::vector<Entry> Entries();
   // A job that is not stored has spent nothing.

@@ -30,6 +30,7 @@ class CommandLine {
     AddRun();
     AddShow();
     AddSpace();
+    AddReplay();
     AddDatabase();
   }
 
@@ -83,6 +84,12 @@ class CommandLine {
     command.add_option_function<std::string>(name, read, help)->type_name("N");
   }
 
+  static void AddStrategy(CLI::App& command, SearchOptions& search) {
+    command.add_option("--strategy", search.strategy, "How candidates are chosen (default: guided)")
+        ->check(CLI::IsMember(StrategyNames()))
+        ->type_name("");
+  }
+
   void AddTune() {
     CLI::App& command = Command(app_, "tune", "Search for the fastest schedule and store it",
                                 "  hone tune matmul M=512 N=512 K=512 --budget 10s\n"
@@ -100,9 +107,7 @@ class CommandLine {
              "At most this many new candidates for each workload");
     AddCount(command, "--seed", search.seed, 0, INT64_MAX,
              "Seed of the search and of the check's inputs (default: 0)");
-    command.add_option("--strategy", search.strategy, "How candidates are chosen (default: guided)")
-        ->check(CLI::IsMember(StrategyNames()))
-        ->type_name("");
+    AddStrategy(command, search);
     command
         .add_option("--job", tune_.job,
                     "Attempts with this name share one budget; a finished job does nothing")
@@ -159,6 +164,21 @@ class CommandLine {
         ->group("");  // accepted, so that scripts can pass it to any command
   }
 
+  void AddReplay() {
+    CLI::App& command = Command(app_, "replay", "Run the search on a space that another tuner recorded",
+                                "  hone replay cache.json.gz --seeds 41 --trials 200",
+                                [this] { return ReplayRecording(common_, replay_); });
+    command.add_option("file", replay_.file, "A Kernel Tuner cache file or a T4 file, gzipped or not")
+        ->required()
+        ->type_name("");
+    AddCount(command, "--seeds", replay_.seeds, 1, 100'000,
+             "How many runs, with consecutive seeds (default: 1)");
+    AddCount(command, "--seed", replay_.search.seed, 0, INT64_MAX, "The first seed (default: 0)");
+    AddCount(command, "--trials", replay_.search.max_trials, 1, INT64_MAX,
+             "Points that each run visits (default: 200)");
+    AddStrategy(command, replay_.search);
+  }
+
   void AddDatabase() {
     CLI::App& group = *app_.add_subcommand("db", "Inspect a database");
     group.footer("");
@@ -177,6 +197,7 @@ class CommandLine {
   TuneArguments tune_;
   RunArguments run_;
   ShowArguments show_;
+  ReplayArguments replay_;
   std::function<ExitCode()> chosen_;
 };
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "tests/fixtures/expect.h"
+#include "tests/fixtures/kernels.h"
 #include "tests/fixtures/scratch.h"
 #include "tests/fixtures/spaces.h"
 #include "tuner/measure/stopwatch.h"
@@ -11,13 +12,16 @@
 namespace hone {
 namespace {
 
+Workload NumberedKernel(int number) {
+  return FromSource(fmt::format("kernel k() -> (y: i32) {{ y = {} }}", number));
+}
+
 class Search : public testing::Test {
  protected:
-  // Each call tunes another workload, so it starts with no trials.
+  // Each call tunes another kernel, so it starts with no trials.
   TuneResult Tune(Space& space, const ScriptedBench::Timer& timer, const SearchOptions& options) {
     ScriptedBench bench(timer);
-    return TuneOn(bench, space, database_, ParseWorkload(fmt::format("transpose M=1 N={}", ++workloads_)),
-                  options);
+    return TuneOn(bench, space, database_, NumberedKernel(++workloads_), options);
   }
 
   // 200 variants of 1,000 ns, but for one of `special_ns`, with 5% noise.
@@ -80,7 +84,7 @@ TEST_F(Search, LosersGetOneSampleAndContendersMore) {
   ListSpace space({"first", "close", "slow"});
   const std::map<std::string, double> times = {{"first", 1000}, {"close", 1010}, {"slow", 3000}};
   Tune(space, [&](const std::string& schedule) { return times.at(schedule); }, {.strategy = "exhaustive"});
-  const std::vector<Trial> trials = database_.Trials(TestContext(ParseWorkload("transpose M=1 N=1")));
+  const std::vector<Trial> trials = database_.Trials(TestContext(NumberedKernel(1)));
   EXPECT_GE(trials.at(1).measurement.samples, 6);
   EXPECT_EQ(trials.at(2).measurement.samples, 1);
 }
@@ -112,6 +116,17 @@ TEST_F(Search, TheGuidedStrategyBeatsRandomSearch) {
               100;
   }
   EXPECT_LT(guided, random / 2);
+}
+
+TEST_F(Search, TheNearestShapesChampionIsTriedFirst) {
+  DigitSpace space(2);
+  for (const auto& [size, digit] : {std::pair(16, 1), std::pair(128, 7), std::pair(4096, 3)}) {
+    const Workload tuned = ParseWorkload(fmt::format("transpose M={} N=8", size));
+    database_.Crown(TestContext(tuned), {.candidate = {{{"d0", digit}, {"d1", digit}}, ""}, .time_ns = 1});
+  }
+  ScriptedBench bench([](const std::string& digits) { return digits == "77" ? 10 : 20; });
+  EXPECT_EQ(TuneOn(bench, space, database_, ParseWorkload("transpose M=160 N=8"), {.max_trials = 1}).schedule,
+            "77");
 }
 
 TEST(Strategy, EachProposesEveryValidPointOnceAndThenNone) {

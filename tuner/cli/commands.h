@@ -32,6 +32,13 @@ ExitCode Show(const CommonArguments& common, const ShowArguments& arguments);
 
 ExitCode DescribeSpace(const CommonArguments& common);
 
+struct ReplayArguments {
+  std::string file;
+  int seeds = 1;
+  SearchOptions search{.max_trials = 200};
+};
+ExitCode ReplayRecording(const CommonArguments& common, const ReplayArguments& arguments);
+
 ExitCode ListDatabase(const CommonArguments& common);
 
 }  // namespace hone

@@ -47,6 +47,8 @@ Json ResultJson(const Workload& workload, const TuneResult& result) {
           {"compile_seconds", result.profile.compile_seconds},
           {"check_seconds", result.profile.check_seconds},
           {"time_seconds", result.profile.time_seconds},
+          {"search_seconds", result.profile.search_seconds},
+          {"store_seconds", result.profile.store_seconds},
           {"message", result.message},
           {"schedule", StoredJson(result.schedule)}};
 }
@@ -77,15 +79,21 @@ void PrintTuneReport(const Suite& suite, const Target& target, const std::vector
   std::vector<std::vector<std::string>> rows = {
       {"workload", "status", "trials", "time", "speed", "of peak", "over default", "after a pause"}};
   int64_t trials = 0;
+  Profile spent;
   for (size_t i = 0; i < suite.size(); ++i) {
     rows.push_back(ResultRow(suite[i].workload, results[i]));
     trials += results[i].trials;
+    spent += results[i].profile;
   }
   if (std::ranges::count(results, 0, &TuneResult::after_pause_ns) == std::ssize(results)) {
     for (std::vector<std::string>& row : rows) row.pop_back();
   }
   PrintTable("llrrrrrr", rows);
-  fmt::print("{} trials in {:.1f} s on {}\n", trials, seconds, ToString(target));
+  fmt::print(
+      "{} trials in {:.1f} s on {}: compiling {:.1f}, checking {:.1f}, timing {:.1f}, searching {:.1f}, "
+      "storing {:.1f}\n",
+      trials, seconds, ToString(target), spent.compile_seconds, spent.check_seconds, spent.time_seconds,
+      spent.search_seconds, spent.store_seconds);
 }
 
 }  // namespace hone

@@ -49,8 +49,20 @@ struct Peaks {
 
 struct Profile {
   double compile_seconds = 0;
-  double check_seconds = 0;
+  double check_seconds = 0;  // the interpreter's too
   double time_seconds = 0;
+  // The supervisor's part.
+  double search_seconds = 0;
+  double store_seconds = 0;
+
+  Profile& operator+=(const Profile& other) {
+    compile_seconds += other.compile_seconds;
+    check_seconds += other.check_seconds;
+    time_seconds += other.time_seconds;
+    search_seconds += other.search_seconds;
+    store_seconds += other.store_seconds;
+    return *this;
+  }
 };
 
 struct BatchResult {

@@ -30,6 +30,17 @@ std::optional<Candidate> Frontier::Take(const Chooser& choose) {
   return candidate;
 }
 
+std::vector<Candidate> Frontier::TakeBatch(int count, const std::function<std::optional<Candidate>()>& next) {
+  std::vector<Candidate> candidates;
+  if (std::optional<Candidate> preferred = Take(ChoosePreferred)) candidates.push_back(std::move(*preferred));
+  while (std::ssize(candidates) < count) {
+    std::optional<Candidate> candidate = next();
+    if (!candidate) break;
+    candidates.push_back(std::move(*candidate));
+  }
+  return candidates;
+}
+
 std::optional<Candidate> Frontier::TakeAtRandom() {
   for (int misses = 0; misses < kMostRandomMisses && !enumerated_; ++misses) {
     if (std::optional<Candidate> candidate = Take(ChooseAtRandom(random_))) return candidate;

@@ -25,6 +25,10 @@ class Frontier {
   std::optional<Candidate> TakeAtRandom();
   std::optional<Candidate> TakeInOrder();
 
+  // Up to `count` points: the preferred one if it is unvisited, then what `next` takes until it gives
+  // nothing.
+  std::vector<Candidate> TakeBatch(int count, const std::function<std::optional<Candidate>()>& next);
+
   static uint64_t Fingerprint(const Point& point);
 
  private:

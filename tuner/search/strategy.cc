@@ -3,6 +3,7 @@
 #include "search_spaces/error.h"
 #include "search_spaces/text.h"
 #include "tuner/search/frontier.h"
+#include "tuner/search/genetic.h"
 #include "tuner/search/guided.h"
 
 namespace hone {
@@ -16,13 +17,7 @@ class Unguided : public Strategy {
   Unguided(Space& space, uint64_t seed, Next next) : frontier_(space, seed), next_(next) {}
 
   std::vector<Candidate> Propose(int count) override {
-    std::vector<Candidate> candidates;
-    std::optional<Candidate> candidate = frontier_.Take(ChoosePreferred);
-    while (std::ssize(candidates) < count && (candidate || (candidate = (frontier_.*next_)()))) {
-      candidates.push_back(std::move(*candidate));
-      candidate.reset();
-    }
-    return candidates;
+    return frontier_.TakeBatch(count, [&] { return (frontier_.*next_)(); });
   }
 
   void Observe(const Point& point, std::optional<double> /*time_ns*/) override { frontier_.Visit(point); }
@@ -34,10 +29,11 @@ class Unguided : public Strategy {
 
 }  // namespace
 
-std::vector<std::string> StrategyNames() { return {"guided", "random", "exhaustive"}; }
+std::vector<std::string> StrategyNames() { return {"guided", "random", "exhaustive", "genetic"}; }
 
 std::unique_ptr<Strategy> MakeStrategy(const std::string& name, Space& space, uint64_t seed) {
   if (name == "guided") return MakeGuidedStrategy(space, seed);
+  if (name == "genetic") return MakeGeneticStrategy(space, seed);
   if (name == "random") return std::make_unique<Unguided>(space, seed, &Frontier::TakeAtRandom);
   if (name == "exhaustive") return std::make_unique<Unguided>(space, seed, &Frontier::TakeInOrder);
   Fail("unknown strategy '{}'; the strategies are {}", name, Join(StrategyNames()));

@@ -17,6 +17,7 @@ namespace {
 constexpr double kBatchSeconds = 0.4;
 constexpr int kLeastBatch = 4;
 constexpr double kBatchConstantBytes = 256 << 20;
+constexpr size_t kWarmStarts = 2;
 constexpr size_t kFinalists = 8;
 // The final takes about this many runs of the kernel, within these shares of the workload's time.
 constexpr double kFinalRuns = 130;
@@ -72,6 +73,13 @@ class WorkloadTuner {
     if (const std::vector<Trial> fastest = ledger_.Fastest(1); !fastest.empty()) anchor_ = fastest[0];
 
     queue_ = ledger_.Retries();
+    if (earlier.empty() && options_.only_schedules.empty() && options_.strategy == StrategyNames()[0]) {
+      for (const Point& point : database_.NearbyPoints(task_.context, kWarmStarts)) {
+        const std::optional<Candidate> borrowed = Realize(task_.space, Follow(point));
+        if (borrowed && std::ranges::count(queue_, borrowed->schedule, &Candidate::schedule) == 0)
+          queue_.insert(queue_.begin(), *borrowed);
+      }
+    }
     // Another compiler build's champion is the likeliest good start.
     if (champion_ && options_.only_schedules.empty() && !ledger_.Tried(champion_->candidate.schedule))
       queue_.push_back(champion_->candidate);
@@ -83,7 +91,7 @@ class WorkloadTuner {
     const bool opened =
         bench_.Open({context.workload.spec, ToString(context.target), options_.seed, ledger_.KnownObjects()},
                     task_.deadline);
-    open_seconds_ = Now() - start_;
+    result_.profile.check_seconds += open_seconds_ = Now() - start_;
     return opened;
   }
 
@@ -116,7 +124,9 @@ class WorkloadTuner {
       chosen_.insert(std::hash<std::string>()(candidates.emplace_back(std::move(queue_.back())).schedule));
     }
     while (Count(candidates) < count && options_.only_schedules.empty()) {
+      const double start = Now();
       std::vector<Candidate> proposed = strategy_->Propose(count - Count(candidates));
+      result_.profile.search_seconds += Now() - start;
       if (proposed.empty()) break;
       for (Candidate& candidate : proposed) {
         if (ledger_.Tried(candidate.schedule)) {
@@ -173,9 +183,7 @@ class WorkloadTuner {
 
   BatchResult Measure(const Batch& batch, Deadline deadline) {
     BatchResult measured = bench_.Run(batch, deadline);
-    result_.profile.compile_seconds += measured.profile.compile_seconds;
-    result_.profile.check_seconds += measured.profile.check_seconds;
-    result_.profile.time_seconds += measured.profile.time_seconds;
+    result_.profile += measured.profile;
     return measured;
   }
 
@@ -197,7 +205,9 @@ class WorkloadTuner {
       --trials_left_;
       result_.failed += measurement->Failed() ? 1 : 0;
     }
+    const double start = Now();
     if (!trials.empty()) database_.Record(task_.context, trials, job);
+    result_.profile.store_seconds += Now() - start;
     return trials;
   }
 

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tuner/search/strategy.h"
+
+namespace hone {
+
+// A baseline: each child mixes the knobs of two of the twenty fastest points so far, and a few mutate.
+std::unique_ptr<Strategy> MakeGeneticStrategy(Space& space, uint64_t seed);
+
+}  // namespace hone
