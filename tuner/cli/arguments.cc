@@ -1,5 +1,7 @@
 #include "tuner/cli/arguments.h"
 
+#include <llvm/ADT/StringRef.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -20,7 +22,7 @@ std::optional<std::string> NamedDatabase(const CommonArguments& arguments) {
   return from_environment;
 }
 
-bool IsSuite(const std::string& word) { return word.ends_with(".suite"); }
+bool IsSuite(const std::string& word) { return llvm::StringRef(word).ends_with_insensitive(".suite"); }
 
 // The shell has split the words, unless the whole workload came in quotes. A path is never split.
 std::vector<std::string> Words(const CommonArguments& arguments) {
