@@ -19,8 +19,8 @@ constexpr int64_t kDefaultSharedBytes = 48 << 10;
 
 cuda::Pointer Address(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 char* Memory(cuda::Pointer address) {
-  return reinterpret_cast<char*>(address);
-}  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<char*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
 
 // The calling thread's context, and its device; null if it has none.
 std::pair<Handle, int> CurrentContext() {
