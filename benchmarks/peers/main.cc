@@ -1,7 +1,7 @@
 // hone_peers DB TARGET SUITE [Google Benchmark's flags]
 //
 // Runs each workload through hone_run and through the peers, interleaved, after checking every output.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "benchmarks/interleave.h"
 #include "benchmarks/peers/peer.h"

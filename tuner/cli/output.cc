@@ -1,6 +1,6 @@
 #include "tuner/cli/output.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
