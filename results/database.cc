@@ -1,6 +1,7 @@
 #include "results/database.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chrono>
 #include <cmath>

@@ -1,6 +1,7 @@
 #include "search_spaces/program.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iterator>

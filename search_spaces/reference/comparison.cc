@@ -1,6 +1,7 @@
 #include "search_spaces/reference/comparison.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 
