@@ -1,5 +1,5 @@
 # scripts/setup installs all of these.
-find_program(HONE_LLVM_CONFIG NAMES llvm-config-22 llvm-config
+find_program(HONE_LLVM_CONFIG NAMES llvm-config-22 llvm-config NAMES_PER_DIR
   HINTS "${PROJECT_SOURCE_DIR}/.deps/bin" DOC "llvm-config of LLVM 22")
 if(HONE_LLVM_CONFIG)
   execute_process(COMMAND "${HONE_LLVM_CONFIG}" --version
