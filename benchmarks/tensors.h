@@ -17,7 +17,7 @@ class Tensors {
     for (size_t id = 0; id < program.tensors.size(); ++id) {
       const Tensor& tensor = program.tensors[id];
       buffers_.emplace_back(tensor.role == Role::kTemporary ? 0 : tensor.SizeBytes());
-      if (tensor.IsGiven()) Encode(tensor.type, sample_[id].values, buffers_.back().data());
+      if (tensor.IsGiven()) EncodeWhole(tensor, sample_[id], buffers_.back().data());
     }
   }
 

@@ -4,8 +4,11 @@
 #include <fmt/ranges.h>
 
 #include <array>
+#include <atomic>
+#include <mutex>
 
 #include "search_spaces/arithmetic.h"
+#include "search_spaces/reference/periods.h"
 
 namespace hone {
 namespace {
@@ -28,17 +31,26 @@ std::string Describe(const Tensor& tensor, int64_t index, Bounded expected, doub
 
 std::optional<std::string> FindMismatch(const Tensor& tensor, const TensorValues& expected,
                                         const void* elements) {
-  std::array<double, 1024> block{};
-  const int64_t count = tensor.Elements();
-  for (int64_t first = 0; first < count; first += std::ssize(block)) {
-    const std::span<double> actual(block.data(), std::min(std::ssize(block), count - first));
-    Decode(tensor.type, static_cast<const char*>(elements) + first * Bytes(tensor.type), actual);
-    for (int64_t i = 0; i < std::ssize(actual); ++i) {
-      if (!Admits(expected[first + i], actual[i]))
-        return Describe(tensor, first + i, expected[first + i], actual[i]);
+  constexpr int64_t kBlock = 1024;
+  std::mutex mutex;
+  std::optional<std::string> mismatch;
+  std::atomic<int64_t> earliest = INT64_MAX;
+  ForEachRun(tensor.shape, expected.periods, [&](int64_t in_whole, int64_t in_period, int64_t length) {
+    std::array<double, kBlock> block;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    for (int64_t done = 0; done < length && in_whole + done < earliest; done += kBlock) {
+      const std::span<double> actual(block.data(), std::min(kBlock, length - done));
+      Decode(tensor.type, static_cast<const char*>(elements) + (in_whole + done) * Bytes(tensor.type),
+             actual);
+      for (int64_t i = 0; i < std::ssize(actual); ++i) {
+        if (Admits(expected[in_period + done + i], actual[i])) continue;
+        const std::scoped_lock lock(mutex);
+        if (in_whole + done + i > earliest) return;
+        earliest = in_whole + done + i;
+        mismatch = Describe(tensor, earliest, expected[in_period + done + i], actual[i]);
+      }
     }
-  }
-  return std::nullopt;
+  });
+  return mismatch;
 }
 
 double CheckableShare(const TensorValues& expected) {

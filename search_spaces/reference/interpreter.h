@@ -8,10 +8,11 @@
 
 namespace hone {
 
-// The elements of a tensor, row-major.
+// The elements of a tensor, row-major; or of one period of it.
 struct TensorValues {
   std::vector<double> values;
-  std::vector<double> errors;  // empty where the values are exact
+  std::vector<double> errors;    // empty where the values are exact
+  std::vector<int64_t> periods;  // for each dimension; empty if the values are the whole tensor's
 
   Bounded operator[](size_t i) const { return {values[i], errors.empty() ? 0 : errors[i]}; }
 };

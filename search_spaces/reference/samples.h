@@ -20,7 +20,11 @@ std::string_view Describe(SampleKind kind);
 // Values for the inputs and outputs of `program`, by tensor; temporaries are left empty.
 using Sample = std::vector<TensorValues>;
 
+// A large program's tensors repeat, each kind with other periods: see periods.h.
 Sample DrawSample(const Program& program, SampleKind kind, uint64_t seed);
+
+// Writes every element of the tensor, in its type.
+void EncodeWhole(const Tensor& tensor, const TensorValues& values, void* elements);
 
 // The lowest CheckableShare among the outputs.
 double CheckableShare(const Program& program, const Sample& sample);

@@ -58,7 +58,7 @@ class Property : public testing::TestWithParam<std::string> {
     KernelCompiler& compiler = KernelCompiler::Shared();
     const KernelObject object = compiler.Compile(program, target, schedule);
     if (GetParam() == "neon") {
-      EXPECT_EQ(checker.CheckAll(UnderQemu(program, object), /*deeply=*/false), std::nullopt);
+      EXPECT_EQ(checker.CheckAll(checker.OnHost(UnderQemu(program, object)), /*deeply=*/false), std::nullopt);
       return;
     }
     if (!target.IsGpu()) {
@@ -68,7 +68,7 @@ class Property : public testing::TestWithParam<std::string> {
     }
     const std::shared_ptr<Gpu> gpu = OpenGpu(target);
     const GpuKernel kernel(gpu, program, object);
-    GpuTensors tensors(*gpu, program);
+    GpuTensors tensors(gpu, target, program);
     std::optional<std::string> fault;
     EXPECT_EQ(ErrorOf([&] { fault = checker.CheckAll(tensors.RunnerFor(kernel), /*deeply=*/true); }),
               "no error");

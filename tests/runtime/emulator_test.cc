@@ -186,7 +186,7 @@ TEST(Emulator, EveryPlantedMissingBarrierIsCaught) {
         if (int which = barrier; !RemoveBarrier(lowered.functions[0].body, which)) break;
         const GpuKernel kernel(gpu, program,
                                KernelCompiler::Shared().Compile(lowered, target, KernelOptions(target)));
-        GpuTensors tensors(*gpu, program);
+        GpuTensors tensors(gpu, target, program);
         EXPECT_THAT(ErrorOf([&] { Checker(program, 0).CheckAll(tensors.RunnerFor(kernel), false); }),
                     testing::ContainsRegex("a race|not awaited"))
             << text << barrier;

@@ -56,6 +56,43 @@ TEST(Reference, AdmitsEitherSideOfADiscontinuityOnlyWhenItIsClose) {
   EXPECT_FALSE(admits({7, 6}));
 }
 
+TEST(Reference, ALargeWorkloadsRepeatingSampleIsWhatInterpretingAllOfItGives) {
+  const std::vector<std::pair<Program, bool>> cases = {
+      {ParseWorkload("linear M=150 N=170 K=90").program, true},
+      {ParseWorkload("conv2d N=19 H=9 W=9 C=8 K=40 R=3 S=3 padding=1 T=f16").program, true},
+      {ParseWorkload("stencil2d H=600 W=700").program, true},
+      {ParseWorkload("attention B=18 L=70 S=70 D=20 causal=1").program, true},
+      {FromSource("kernel k(x: f32[N, N]) -> (y: f32[N, N]) { y[i, j] = x[i, j] - x[j, i] }", "N=800")
+           .program,
+       true},
+      {FromSource("kernel k(x: f32[N, N]) -> (y: f32[N, N]) { y[i, j] = x[N - 1 - i, j] * j }", "N=800")
+           .program,
+       false}};
+  for (const auto& [program, repeats] : cases) {
+    const int output = program.WithRole(Role::kOutput)[0];
+    const Tensor& tensor = program.tensors[output];
+    const Sample sample = DrawSample(program, SampleKind::kRandom, 0);
+    EXPECT_EQ(sample[output].periods != tensor.shape, repeats);
+    EXPECT_EQ(sample[output].periods != DrawSample(program, SampleKind::kSmallIntegers, 0)[output].periods,
+              repeats);
+
+    Sample whole(sample.size());
+    for (int id = 0; id < output; ++id) {
+      std::vector<char> bytes(program.tensors[id].SizeBytes());
+      EncodeWhole(program.tensors[id], sample[id], bytes.data());
+      whole[id].values.resize(program.tensors[id].Elements());
+      Decode(program.tensors[id].type, bytes.data(), whole[id].values);
+    }
+    Interpret(program, whole);
+    std::vector<char> actual(tensor.SizeBytes());
+    Encode(tensor.type, whole[output].values, actual.data());
+    EXPECT_EQ(FindMismatch(tensor, sample[output], actual.data()), std::nullopt);
+    actual.back() = 0x7B;
+    EXPECT_THAT(FindMismatch(tensor, sample[output], actual.data()).value_or(""),
+                HasSubstr(fmt::format("(index {})", tensor.Elements() - 1)));
+  }
+}
+
 TEST(Reference, RedrawsInputsUntilOutputsAreFinite) {
   const Program program =
       FromSource("kernel k(x: f32[64, 9]) -> (y: f32[64]) { y[i] = sum[j](log(x[i, j])) }").program;

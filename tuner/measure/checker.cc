@@ -4,6 +4,7 @@
 
 #include "search_spaces/error.h"
 #include "search_spaces/reference/comparison.h"
+#include "search_spaces/reference/periods.h"
 
 namespace hone {
 namespace {
@@ -45,7 +46,7 @@ void Checker::Prepare(SampleKind kind) {
     if (!tensor.IsGiven()) continue;
     Input& input = prepared.inputs[static_cast<int>(id)] = {GuardedBuffer(tensor.SizeBytes())};
     input.elements = input.buffer.Against(prepared.end, tensor.SizeBytes());
-    Encode(tensor.type, std::exchange(prepared.expected[id], {}).values, input.elements);
+    EncodeWhole(tensor, std::exchange(prepared.expected[id], {}), input.elements);
     input.buffer.Freeze();
   }
   cases_.emplace(kind, std::move(prepared));
@@ -54,22 +55,16 @@ void Checker::Prepare(SampleKind kind) {
 std::optional<std::string> Checker::Check(const Runner& run, SampleKind kind, bool twice) {
   Prepare(kind);
   const Case& sample = cases_.at(kind);
-  Call call{.end = sample.end, .poison = PoisonFor(sample.end), .again = false};
+  Call call{.expected = sample.expected, .end = sample.end, .poison = PoisonFor(sample.end), .again = false};
   for (const int id : program_.WithRole(Role::kConstant))
     call.const_inputs.push_back(sample.inputs.at(id).elements);
-  const std::vector<int> ids = program_.Arguments();
-  for (const int id : ids) {
+  for (const int id : program_.Arguments()) {
     const Tensor& tensor = program_.tensors[id];
     call.arguments.push_back(tensor.IsGiven() ? sample.inputs.at(id).elements
-                                              : Poisoned(outputs_.at(id), sample.end, tensor.SizeBytes()));
+                                              : outputs_.at(id).Against(sample.end, tensor.SizeBytes()));
   }
   for (int round = 0; round < (twice ? 2 : 1); ++round, call.again = true) {
-    std::optional<std::string> fault = run(call);
-    for (size_t i = 0; i < ids.size() && !fault; ++i) {
-      if (!program_.tensors[ids[i]].IsGiven())
-        fault = FindMismatch(program_.tensors[ids[i]], sample.expected[ids[i]], call.arguments[i]);
-    }
-    if (fault)
+    if (const std::optional<std::string> fault = run(call))
       return fmt::format("{} (on {}{})", *fault, Describe(kind), call.again ? ", run a second time" : "");
   }
   return std::nullopt;
@@ -87,8 +82,23 @@ std::optional<std::string> Checker::CheckAll(const Runner& run, bool deeply,
   return fault;
 }
 
+Checker::Runner Checker::OnHost(Runner run) {
+  return [this, run = std::move(run)](const Call& call) {
+    for (auto& [id, buffer] : outputs_) {
+      if (!call.again) Poisoned(buffer, call.end, program_.tensors[id].SizeBytes());
+    }
+    std::optional<std::string> fault = run(call);
+    for (const auto& [id, buffer] : outputs_) {
+      const Tensor& tensor = program_.tensors[id];
+      if (!fault)
+        fault = FindMismatch(tensor, call.expected[id], buffer.Against(call.end, tensor.SizeBytes()));
+    }
+    return fault;
+  };
+}
+
 Checker::Runner Checker::OnCpu(const LoadedKernel& kernel) {
-  return [this, &kernel](const Call& call) {
+  return OnHost([this, &kernel](const Call& call) {
     const auto place = [&](GuardedBuffer& buffer, int64_t bytes) {
       return call.again ? buffer.Against(call.end, bytes) : Poisoned(buffer, call.end, bytes);
     };
@@ -97,17 +107,18 @@ Checker::Runner Checker::OnCpu(const LoadedKernel& kernel) {
       kernel.prepare(call.const_inputs.data(), constants, nullptr);
     kernel.entry(call.arguments.data(), constants, place(workspace_, kernel.memory.workspace_bytes));
     return std::nullopt;
-  };
+  });
 }
 
 double TuningBytes(const Program& program) {
-  // The interpreter holds a value and an error bound in f64. There are three samples, and timing buffers.
+  // There are three samples, and timing buffers. The interpreter holds a value and an error bound in f64.
+  const Program folded = Fold(program, static_cast<int>(SampleKind::kNonFinite)).program;
   double bytes = 0;
-  for (const Tensor& tensor : program.tensors) {
-    const int own = Bytes(tensor.type);
-    const int per_element =
-        tensor.IsGiven() ? 6 * own + 8 : (tensor.role == Role::kOutput ? 3 * 16 : 16) + 2 * own;
-    bytes += static_cast<double>(tensor.Elements()) * per_element;
+  for (size_t id = 0; id < program.tensors.size(); ++id) {
+    const Tensor& tensor = program.tensors[id];
+    const int interpreted = tensor.role == Role::kOutput ? 3 * 16 : 16;
+    bytes += static_cast<double>(tensor.SizeBytes()) * (tensor.IsGiven() ? 6 : 2) +
+             static_cast<double>(folded.tensors[id].Elements()) * interpreted;
   }
   return bytes;
 }

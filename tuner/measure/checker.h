@@ -27,11 +27,12 @@ class Checker {
   struct Call {
     std::vector<const void*> const_inputs;
     std::vector<void*> arguments;
+    const Sample& expected;
     GuardedBuffer::End end;
     uint8_t poison;  // what fills the outputs
     bool again;      // a second run, over what the first left behind
   };
-  // Runs the kernel, and describes anything wrong that it sees itself.
+  // Runs the kernel on poisoned outputs, and describes anything wrong, in them or elsewhere.
   using Runner = std::function<std::optional<std::string>(const Call&)>;
 
   // Describes the first wrong element, of one run or with `twice` of two.
@@ -41,6 +42,8 @@ class Checker {
   std::optional<std::string> CheckAll(
       const Runner& run, bool deeply, const std::function<void()>& starting = [] {});
 
+  // Poisons and compares the outputs of `run`, which only writes them.
+  Runner OnHost(Runner run);
   // For a CPU kernel, with its constants and workspace guarded too. It refers to `kernel`.
   Runner OnCpu(const LoadedKernel& kernel);
 

@@ -20,7 +20,7 @@ void RunKnownGoodKernel(const std::shared_ptr<Gpu>& gpu, const Target& target) {
   try {
     const GpuKernel kernel(
         gpu, program, KernelCompiler::Shared().Compile(program, target, DefaultSchedule(program, target)));
-    GpuTensors tensors(*gpu, program);
+    GpuTensors tensors(gpu, target, program);
     fault = Checker(program, 0).Check(tensors.RunnerFor(kernel), SampleKind::kRandom);
   } catch (const DeviceFault& error) {
     fault = error.what();
@@ -35,7 +35,7 @@ class GpuDevice : public Device {
         program_(setting_.program),
         gpu_(std::move(gpu)),
         checker_(program_, setting_.seed),
-        tensors_(*gpu_, program_) {
+        tensors_(gpu_, setting_.target, program_) {
     checker_.Prepare(SampleKind::kSmallIntegers);
     for (const int id : program_.Arguments()) {
       const Tensor& tensor = program_.tensors[id];

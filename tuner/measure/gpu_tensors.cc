@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include "search_spaces/reference/comparison.h"
+
 namespace hone {
 namespace {
 
 constexpr int64_t kGuardBytes = 64 << 10;
+// Fewer elements are copied and compared in less time than compiling a comparer saves.
+constexpr int64_t kLeastComparedOnDevice = 1 << 20;
 
 }  // namespace
 
@@ -14,18 +18,30 @@ char* GpuTensors::Guarded::data() const { return memory.get() + kGuardBytes; }
 void GpuTensors::Poison(Guarded& buffer, int64_t bytes, uint8_t poison) {
   if (buffer.capacity < bytes) {
     buffer.memory.reset();
-    buffer = {gpu_.Allocate(bytes + 2 * kGuardBytes), bytes};
+    buffer = {gpu_->Allocate(bytes + 2 * kGuardBytes), bytes};
   }
   buffer.bytes = bytes;
-  gpu_.Fill(buffer.memory.get(), poison, bytes + 2 * kGuardBytes, nullptr);
+  gpu_->Fill(buffer.memory.get(), poison, bytes + 2 * kGuardBytes, nullptr);
 }
 
 bool GpuTensors::GuardsHold(const Guarded& buffer, uint8_t poison) {
   std::vector<uint8_t> guards(2 * kGuardBytes);
-  gpu_.Copy(guards.data(), buffer.memory.get(), kGuardBytes, nullptr);
-  gpu_.Copy(guards.data() + kGuardBytes, buffer.data() + buffer.bytes, kGuardBytes, nullptr);
-  gpu_.Wait(nullptr);
+  gpu_->Copy(guards.data(), buffer.memory.get(), kGuardBytes, nullptr);
+  gpu_->Copy(guards.data() + kGuardBytes, buffer.data() + buffer.bytes, kGuardBytes, nullptr);
+  gpu_->Wait(nullptr);
   return std::ranges::count(guards, poison) == std::ssize(guards);
+}
+
+std::optional<std::string> GpuTensors::Compare(int output, const TensorValues& expected, void* on_host) {
+  const Tensor& tensor = program_.tensors[output];
+  char* elements = outputs_[output].data();
+  if (target_.kind == DeviceKind::kCuda && tensor.Elements() >= kLeastComparedOnDevice &&
+      comparers_.try_emplace(&expected, gpu_, target_, tensor, expected).first->second.Admits(elements)) {
+    return std::nullopt;
+  }
+  gpu_->Copy(on_host, elements, tensor.SizeBytes(), nullptr);
+  gpu_->Wait(nullptr);
+  return FindMismatch(tensor, expected, on_host);
 }
 
 std::optional<std::string> GpuTensors::Run(const GpuKernel& kernel, const Checker::Call& call) {
@@ -38,7 +54,7 @@ std::optional<std::string> GpuTensors::Run(const GpuKernel& kernel, const Checke
     Guarded& buffer = tensor.IsGiven() ? inputs_[call.arguments[i]] : outputs_[ids[i]];
     if (tensor.IsGiven() ? !buffer.memory : !call.again) {
       Poison(buffer, tensor.SizeBytes(), call.poison);
-      if (tensor.IsGiven()) gpu_.Copy(buffer.data(), call.arguments[i], buffer.bytes, nullptr);
+      if (tensor.IsGiven()) gpu_->Copy(buffer.data(), call.arguments[i], buffer.bytes, nullptr);
     }
     arguments[i] = buffer.data();
     guarded.emplace_back("'" + tensor.name + "'", &buffer);
@@ -49,17 +65,18 @@ std::optional<std::string> GpuTensors::Run(const GpuKernel& kernel, const Checke
     kernel.UploadConstants(call.const_inputs.data(), constants_.data());
   }
   kernel.RunAligned(arguments.data(), constants_.data(), workspace_.data(), nullptr);
-  for (size_t i = 0; i < ids.size(); ++i) {
-    if (!program_.tensors[ids[i]].IsGiven())
-      gpu_.Copy(call.arguments[i], arguments[i], outputs_[ids[i]].bytes, nullptr);
-  }
   for (const auto& [name, buffer] : guarded) {
     if (GuardsHold(*buffer, call.poison)) continue;
     // What else it wrote to is unknown.
     inputs_.clear();
     return "it wrote outside " + name;
   }
-  return std::nullopt;
+  std::optional<std::string> fault;
+  for (size_t i = 0; i < ids.size() && !fault; ++i) {
+    if (!program_.tensors[ids[i]].IsGiven())
+      fault = Compare(ids[i], call.expected[ids[i]], call.arguments[i]);
+  }
+  return fault;
 }
 
 Checker::Runner GpuTensors::RunnerFor(const GpuKernel& kernel) {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "runtime/gpu/gpu_kernel.h"
 #include "tuner/measure/checker.h"
+#include "tuner/measure/gpu_comparer.h"
 
 namespace hone {
 
@@ -11,8 +11,9 @@ namespace hone {
 // a stray write changes the poison, and a stray read brings it into the result.
 class GpuTensors {
  public:
-  // Both must outlive it.
-  GpuTensors(Gpu& gpu, const Program& program) : gpu_(gpu), program_(program) {}
+  // `program` must outlive it.
+  GpuTensors(std::shared_ptr<Gpu> gpu, Target target, const Program& program)
+      : gpu_(std::move(gpu)), target_(std::move(target)), program_(program) {}
 
   // It refers to `kernel`.
   Checker::Runner RunnerFor(const GpuKernel& kernel);
@@ -28,12 +29,15 @@ class GpuTensors {
 
   void Poison(Guarded& buffer, int64_t bytes, uint8_t poison);
   bool GuardsHold(const Guarded& buffer, uint8_t poison);
+  std::optional<std::string> Compare(int output, const TensorValues& expected, void* on_host);
   std::optional<std::string> Run(const GpuKernel& kernel, const Checker::Call& call);
 
-  Gpu& gpu_;
+  std::shared_ptr<Gpu> gpu_;
+  Target target_;
   const Program& program_;
   std::map<const void*, Guarded> inputs_;  // by the checker's copy, which never changes
   std::map<int, Guarded> outputs_;
+  std::map<const TensorValues*, GpuComparer> comparers_;
   Guarded constants_;
   Guarded workspace_;
 };
