@@ -45,10 +45,10 @@ function(hone_layer name)
 endfunction()
 
 function(hone_generate target output script)
-  cmake_parse_arguments(PARSE_ARGV 3 generate "" "" "INPUTS;DEFINE")
+  cmake_parse_arguments(PARSE_ARGV 3 generate "" "" "INPUTS;DEPENDS;DEFINE")
   file(GLOB_RECURSE inputs CONFIGURE_DEPENDS ${generate_INPUTS})
   list(TRANSFORM generate_DEFINE PREPEND -D)
-  add_custom_command(OUTPUT ${output} DEPENDS ${inputs} ${script} VERBATIM
+  add_custom_command(OUTPUT ${output} DEPENDS ${inputs} ${generate_DEPENDS} ${script} VERBATIM
     COMMAND ${CMAKE_COMMAND} -DOUTPUT=${output} "-DINPUTS=${inputs}" ${generate_DEFINE}
             -P "${PROJECT_SOURCE_DIR}/${script}")
   target_sources(${target} PRIVATE ${output})
@@ -69,6 +69,14 @@ hone_generate(hone_runtime build_identity.cc cmake/hash_sources.cmake
   INPUTS search_spaces/*.cc search_spaces/*.h codegen/*.cc codegen/*.h jit/*.cc jit/*.h runtime/kernel_compiler.cc
   DEFINE "PREFIX=hone ${PROJECT_VERSION} llvm ${HONE_LLVM_VERSION}")
 hone_layer(hone_tuner SOURCES tuner/*/*.cc USES hone_runtime Eigen3::Eigen)
+
+# `hone export` copies this into its libraries, which need only the C++ runtime.
+hone_layer(hone_export_runtime SOURCES runtime/export/*.cc runtime/core/*.cc runtime/aligned_buffer.cc runtime/executable.cc
+  runtime/gpu/cuda_*.cc runtime/gpu/gpu_kernel.cc USES fmt::fmt-header-only)
+target_compile_options(hone_export_runtime PRIVATE -fno-sanitize=all -g0)
+hone_generate(hone_tuner embedded.cc cmake/embed_files.cmake INPUTS runtime/export/exported.h DEPENDS hone_export_runtime
+  DEFINE HEADER=tuner/export/embedded.h FUNCTIONS=ExportRuntimeArchive,ExportRuntimeHeader
+  "FILES=$<TARGET_FILE:hone_export_runtime>,${PROJECT_SOURCE_DIR}/runtime/export/exported.h")
 
 add_executable(hone tuner/main.cc)
 target_link_libraries(hone PRIVATE hone_tuner CLI11::CLI11)

@@ -5,6 +5,9 @@ hone_layer(hone_benchmarking SOURCES interleave.cc USES hone_tuner hone::hone be
 add_executable(hone_overheads overheads.cc)
 target_link_libraries(hone_overheads PRIVATE hone_benchmarking)
 
+add_executable(hone_database database.cc)
+target_link_libraries(hone_database PRIVATE hone_tuner)
+
 # Peers are never dependencies of hone. scripts/benchmark installs them and sets this.
 set(HONE_PEERS "" CACHE PATH "A prefix that holds the peer libraries")
 if(HONE_PEERS)

@@ -1,5 +1,7 @@
 #include "codegen/conditions.h"
 
+#include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace hone {
@@ -22,6 +24,38 @@ void AddSupport(const Node& value, double otherwise, std::set<Index>& found) {
 }
 
 }  // namespace
+
+std::vector<Index> UnmaskedSteps(const StageGraph& graph, const Group& group, std::span<const Index> starts,
+                                 std::span<const int64_t> sizes, int64_t step) {
+  // The mask is in the maximum's term, or in the value of the stage that this loads.
+  const auto weighs = [&](const auto& member) { return graph.stages[member.first].value->op == Op::kDecay; };
+  int position = std::ranges::find_if(group.axes, weighs)->first;
+  Expr x = graph.stages[position].value->operands[0]->operands[0];
+  if (x->op == Op::kLoad && x->guards.empty() && group.axes.contains(graph.Producer(x->id)))
+    x = graph.stages[position = graph.Producer(x->id)].value;
+  std::set<Index> conditions;
+  AddSupport(*x, -INFINITY, conditions);
+
+  const Stage& stage = graph.stages[position];
+  std::vector<Index> ends;
+  for (const Index& condition : conditions) {
+    // Its greatest value in the tile, where the stepped axis is 0. It falls along that axis.
+    const int64_t fall = -condition.Coefficient(stage.SteppedAxis());
+    std::vector<Index> corner(stage.axes.size());
+    uint64_t known = uint64_t{1} << stage.SteppedAxis();
+    bool affine = !condition.UsesInQuotient(stage.SteppedAxis());
+    for (size_t axis = 0; axis < starts.size(); ++axis) {
+      if ((group.tied >> axis & 1) == 0) continue;
+      const int own = group.axes.at(position)[axis];
+      corner[own] = starts[axis] + (condition.Coefficient(own) > 0 ? sizes[axis] - 1 : 0);
+      known |= uint64_t{1} << own;
+      affine &= !condition.UsesInQuotient(own);
+    }
+    if (fall > 0 && affine && (condition.VariableMask() & ~known) == 0)
+      ends.push_back(condition.Substitute(corner).Quotient(fall * step) + 1);
+  }
+  return ends;
+}
 
 std::vector<Index> AllConditions(const Stage& stage) {
   std::set<Index> found;

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "search_spaces/graph/stage_graph.h"
+#include "search_spaces/graph/group.h"
 
 namespace hone {
 
@@ -15,5 +15,10 @@ std::vector<Index> ResultConditions(const Stage& stage);
 
 // Where one of these fails, the reduction's term is its identity and may be dropped.
 std::vector<Index> TermConditions(const Reduction& reduction);
+
+// For the host's tile of `sizes` at `starts`: from any of these steps on, a mask makes every term of the
+// group's online reduction -inf, so they may be dropped.
+std::vector<Index> UnmaskedSteps(const StageGraph& graph, const Group& group, std::span<const Index> starts,
+                                 std::span<const int64_t> sizes, int64_t step);
 
 }  // namespace hone

@@ -21,6 +21,15 @@ struct GroupContext {
     return scheduled.graph.tensors[tensor].role == Role::kTemporary && producer != group.host &&
            group.axes.contains(producer);
   }
+
+  // Where a stage's part of the host's tile starts along each of its axes.
+  std::vector<Index> StartsOf(int stage, std::span<const Index> host_starts) const {
+    std::vector<Index> starts(scheduled.graph.stages[stage].axes.size());
+    for (size_t axis = 0; axis < host_starts.size(); ++axis) {
+      if ((group.tied >> axis & 1) != 0) starts[group.axes.at(stage)[axis]] = host_starts[axis];
+    }
+    return starts;
+  }
 };
 
 // The part of a stage's tensor that one tile holds.
@@ -40,5 +49,6 @@ struct TensorTile {
 
 void LowerGroupForCpu(const GroupContext& context);
 void LowerGroupForGpu(const GroupContext& context);
+void LowerGroupForWarpgroups(const GroupContext& context);
 
 }  // namespace hone

@@ -45,8 +45,13 @@ void EmitEpilogue(ir::Builder& builder, const Stage& stage, const Views& views, 
     return totals[reduction][std::ranges::find(positions, position) - positions.begin()];
   });
   if (outer != nullptr) evaluator.Inherit(*outer);
-  for (const Position& position : positions)
-    evaluator.Write(output, position, evaluator.Value(stage.value, position));
+  evaluator.WriteValues(stage.value, output, positions);
+}
+
+void TileEvaluator::WriteValues(const Expr& node, const View& view, const std::vector<Position>& positions) {
+  // A GPU's assembler does not move a load above a store, so there all loads come first.
+  for (size_t i = 0; i < positions.size() && !tile_.limits.empty(); ++i) Value(node, positions[i]);
+  for (const Position& position : positions) Write(view, position, Value(node, position));
 }
 
 TileEvaluator::TileEvaluator(ir::Builder& builder, const Views& views, Tile tile, Accumulators accumulators)
@@ -124,7 +129,8 @@ Register TileEvaluator::Compute(const Node& node, const Position& position) {
     case Op::kHolds:
       return builder_.FromIndex({node.type, tile_.lanes}, node.indices[0].Substitute(Coordinates(position)));
     case Op::kLoad:
-      return Read(views_.at(&node), position, node.guards);
+      return held_ && !views_.contains(&node) ? held_(node, position)
+                                              : Read(views_.at(&node), position, node.guards);
     case Op::kPack: {
       std::vector<Register> parts;
       for (const Expr& load : node.operands)

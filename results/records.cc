@@ -10,6 +10,8 @@ constexpr auto kOutcomes = std::to_array<std::string_view>(
     {"measured", "duplicate", "wrong", "rejected", "crashed", "timed_out", "out_of_memory"});
 constexpr auto kPhases = std::to_array<std::string_view>({"", "compile", "check", "time"});
 
+constexpr auto kMarks = std::to_array<std::string_view>({"pin", "unpin", "ban", "unban"});
+
 template <typename Enum>
 Enum Parse(std::span<const std::string_view> names, std::string_view name, Enum otherwise) {
   const auto found = std::ranges::find(names, name);
@@ -19,8 +21,10 @@ Enum Parse(std::span<const std::string_view> names, std::string_view name, Enum 
 }  // namespace
 
 std::string_view Name(Outcome outcome) { return kOutcomes[static_cast<size_t>(outcome)]; }
+std::string_view Name(Mark::Kind kind) { return kMarks[kind]; }
 std::string_view Name(Phase phase) { return kPhases[static_cast<size_t>(phase)]; }
 Outcome ParseOutcome(std::string_view name) { return Parse(kOutcomes, name, Outcome::kRejected); }
+Mark::Kind ParseMarkKind(std::string_view name) { return Parse(kMarks, name, Mark::kUnban); }
 Phase ParsePhase(std::string_view name) { return Parse(kPhases, name, Phase::kNone); }
 
 }  // namespace hone

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <span>
 
+#include "results/neighbours.h"
 #include "search_spaces/arithmetic.h"
 
 namespace hone {
@@ -69,7 +70,74 @@ CREATE TABLE jobs (
   spent_seconds REAL NOT NULL,
   finished      INTEGER NOT NULL
 ) STRICT;
+)sql",
+                                                    R"sql(
+ALTER TABLE workloads ADD COLUMN family TEXT NOT NULL DEFAULT '';
+ALTER TABLE champions ADD COLUMN operations REAL NOT NULL DEFAULT 0;
+ALTER TABLE champions ADD COLUMN bytes REAL NOT NULL DEFAULT 0;
+ALTER TABLE champions ADD COLUMN peak_operations_per_ns REAL NOT NULL DEFAULT 0;
+ALTER TABLE champions ADD COLUMN peak_bytes_per_ns REAL NOT NULL DEFAULT 0;
+DROP INDEX trials_by_context;
+CREATE INDEX trials_by_context ON trials (context, made_at);
+DROP INDEX champions_by_context;
+CREATE UNIQUE INDEX champions_by_context ON champions (context, confirmed_at, object_hash);
+CREATE TABLE marks (
+  workload TEXT NOT NULL,
+  hardware TEXT NOT NULL,
+  timing   TEXT NOT NULL,
+  made_at  REAL NOT NULL,
+  kind     TEXT NOT NULL CHECK (kind IN ('pin', 'unpin', 'ban', 'unban')),
+  schedule TEXT NOT NULL,
+  reason   TEXT NOT NULL,
+  PRIMARY KEY (workload, hardware, timing, made_at, kind, schedule)
+) STRICT, WITHOUT ROWID;
+CREATE TABLE neighbours (
+  line     INTEGER NOT NULL,
+  position REAL NOT NULL,
+  workload TEXT NOT NULL,
+  settings TEXT NOT NULL,
+  PRIMARY KEY (line, position, workload)
+) STRICT, WITHOUT ROWID;
+CREATE TABLE shards (
+  suite    TEXT NOT NULL,
+  hardware TEXT NOT NULL,
+  count    INTEGER NOT NULL,
+  number   INTEGER NOT NULL,
+  PRIMARY KEY (suite, hardware, count, number)
+) STRICT, WITHOUT ROWID;
+CREATE TABLE publication (
+  checksum TEXT NOT NULL
+) STRICT;
 )sql"});
+
+// What SQL alone cannot fill in, for a file from before format 2.
+void FindFamilies(sql::Connection& connection) {
+  std::vector<std::pair<std::string, WorkloadSpec>> stored;
+  connection.Query(
+      "SELECT id, w.text, s.text, kernel, settings FROM workloads w JOIN sources s ON s.hash = source", {},
+      [&](const sql::Row& row) {
+        stored.push_back(
+            {row.Text(0), {row.Text(1), {"<stored>", row.Text(2)}, row.Text(3), ParseSettings(row.Text(4))}});
+      });
+  for (const auto& [id, spec] : stored) {
+    std::string family = id;
+    try {
+      family = FamilyOf(BindWorkload(spec));
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is then a family of its own.
+    }
+    connection.Query("UPDATE workloads SET family = ? WHERE id = ?", {family, id});
+  }
+  connection.Query(
+      "SELECT DISTINCT workload, hardware, timing FROM contexts x JOIN champions ON context = x.id", {},
+      [&](const sql::Row& row) { IndexEntry(connection, {row.Text(0), row.Text(1), row.Text(2)}); });
+}
+
+void Migrate(sql::Connection& connection, int64_t version) {
+  for (const char* step : std::span(kSteps).subspan(version)) connection.Script(step);
+  if (version == 1) FindFamilies(connection);
+  connection.Script(
+      fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId, kSteps.size()));
+}
 
 // 0 for an empty file.
 int64_t ReadVersion(sql::Connection& connection) {
@@ -93,14 +161,29 @@ int64_t ReadVersion(sql::Connection& connection) {
 
 }  // namespace
 
+std::string PublishedChecksum(sql::Connection& connection) {
+  std::string checksum;
+  connection.Query("SELECT checksum FROM publication", {},
+                   [&](const sql::Row& row) { checksum = row.Text(0); });
+  return checksum;
+}
+
 void CheckSchema(sql::Connection& connection, sql::Access access) {
-  connection.Transaction(access, [&] {
-    const int64_t version = ReadVersion(connection);
+  int64_t version = 0;
+  connection.Transaction(sql::Access::kRead, [&] { version = ReadVersion(connection); });
+  if (access == sql::Access::kRead) {
+    if (version == 0) Fail("database {} is empty; `hone tune` fills it", connection.path());
     if (version == Count(kSteps)) return;
-    if (access == sql::Access::kRead) Fail("database {} is empty; `hone tune` fills it", connection.path());
-    for (const char* step : std::span(kSteps).subspan(version)) connection.Script(step);
-    connection.Script(
-        fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", kApplicationId, kSteps.size()));
+    connection.Detach();
+    return Migrate(connection, connection.Integer("PRAGMA user_version"));
+  }
+  if (version >= 2 && !PublishedChecksum(connection).empty())
+    Fail(
+        "database {0} is a published file, which never changes; name another with --db, and this one with "
+        "--base",
+        connection.path());
+  connection.Transaction(access, [&] {
+    if (version = ReadVersion(connection); version < Count(kSteps)) Migrate(connection, version);
   });
 }
 

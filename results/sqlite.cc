@@ -21,6 +21,13 @@ struct Binder {
   }
 };
 
+// The file may come from anywhere, so nothing in its schema is run.
+void Distrust(sqlite3* handle) {
+  for (const int option :
+       {SQLITE_DBCONFIG_TRUSTED_SCHEMA, SQLITE_DBCONFIG_ENABLE_TRIGGER, SQLITE_DBCONFIG_ENABLE_VIEW})
+    sqlite3_db_config(handle, option, 0, nullptr);
+}
+
 }  // namespace
 
 int64_t Row::Integer(int column) const { return sqlite3_column_int64(statement_, column); }
@@ -31,8 +38,21 @@ std::string Row::Text(int column) const {
   return text == nullptr ? "" : std::string(text, sqlite3_column_bytes(statement_, column));
 }
 
+void Row::Read(std::vector<Value>& values) const {
+  values.assign(sqlite3_column_count(statement_), nullptr);
+  for (int i = 0; i < std::ssize(values); ++i) {
+    const int type = sqlite3_column_type(statement_, i);
+    if (type == SQLITE_INTEGER || type == SQLITE_FLOAT) {
+      values[i] = type == SQLITE_INTEGER ? Value(Integer(i)) : Real(i);
+    } else if (type != SQLITE_NULL) {
+      const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement_, i));
+      values[i] = std::string_view(text, sqlite3_column_bytes(statement_, i));
+    }
+  }
+}
+
 Connection::Connection(std::string path, Access access, int busy_timeout_ms)
-    : path_(std::move(path)), handle_(nullptr, sqlite3_close) {
+    : path_(std::move(path)), handle_(nullptr, sqlite3_close_v2) {
   if (access == Access::kWrite) {
     Open(SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, busy_timeout_ms);
     return;
@@ -51,11 +71,7 @@ void Connection::Open(int flags, int busy_timeout_ms) {
   handle_.reset(handle);
   Check(code);
   sqlite3_busy_timeout(handle, busy_timeout_ms);
-  // The file may come from anywhere, so nothing in its schema is run.
-  for (const int option :
-       {SQLITE_DBCONFIG_TRUSTED_SCHEMA, SQLITE_DBCONFIG_ENABLE_TRIGGER, SQLITE_DBCONFIG_ENABLE_VIEW}) {
-    sqlite3_db_config(handle, option, 0, nullptr);
-  }
+  Distrust(handle);
 }
 
 void Connection::Check(int code) const {
@@ -74,12 +90,17 @@ void Connection::Script(const std::string& statements) {
   Check(sqlite3_exec(handle_.get(), statements.c_str(), nullptr, nullptr, nullptr));
 }
 
-void Connection::Query(std::string_view statement, std::initializer_list<Value> parameters,
-                       const std::function<void(const Row&)>& on_row) {
-  sqlite3_stmt* prepared = nullptr;
-  Check(sqlite3_prepare_v2(handle_.get(), statement.data(), static_cast<int>(statement.size()), &prepared,
-                           nullptr));
-  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(prepared, sqlite3_finalize);
+void Connection::Run(std::string_view statement, std::span<const Value> parameters,
+                     const std::function<void(const Row&)>& on_row) {
+  auto found = statements_.find(statement);
+  if (found == statements_.end()) {
+    sqlite3_stmt* made = nullptr;
+    Check(sqlite3_prepare_v2(handle_.get(), statement.data(), static_cast<int>(statement.size()), &made,
+                             nullptr));
+    found = statements_.try_emplace(std::string(statement), made, sqlite3_finalize).first;
+  }
+  auto running = statements_.extract(found);
+  sqlite3_stmt* prepared = running.mapped().get();
   int position = 0;
   for (const Value& parameter : parameters) Check(std::visit(Binder{prepared, ++position}, parameter));
   int code = SQLITE_OK;
@@ -87,6 +108,25 @@ void Connection::Query(std::string_view statement, std::initializer_list<Value> 
     if (on_row) on_row(Row(prepared));
   }
   Check(code);
+  sqlite3_reset(prepared);
+  statements_.insert(std::move(running));
+}
+
+void Connection::Detach() {
+  sqlite3* copy = nullptr;
+  const int opened =
+      sqlite3_open_v2(":memory:", &copy, SQLITE_OPEN_READWRITE | SQLITE_OPEN_EXRESCODE, nullptr);
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> owner(copy, sqlite3_close_v2);
+  Check(opened);
+  Distrust(copy);
+
+  sqlite3_backup* backup = sqlite3_backup_init(copy, "main", handle_.get(), "main");
+  Check(backup == nullptr ? sqlite3_errcode(copy) : SQLITE_OK);
+  const int copied = sqlite3_backup_step(backup, -1);
+  sqlite3_backup_finish(backup);
+  Check(copied);
+  statements_.clear();
+  handle_ = std::move(owner);
 }
 
 int64_t Connection::Integer(std::string_view statement, std::initializer_list<Value> parameters) {
@@ -96,10 +136,11 @@ int64_t Connection::Integer(std::string_view statement, std::initializer_list<Va
 }
 
 void Connection::Transaction(Access access, const std::function<void()>& body) {
-  Script(access == Access::kWrite ? "BEGIN IMMEDIATE" : "BEGIN");
+  if (sqlite3_get_autocommit(handle_.get()) == 0) return body();
+  Query(access == Access::kWrite ? "BEGIN IMMEDIATE" : "BEGIN", {});
   try {
     body();
-    Script("COMMIT");
+    Query("COMMIT", {});
   } catch (...) {
     sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
     throw;

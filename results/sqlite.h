@@ -4,10 +4,13 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "search_spaces/error.h"
 
@@ -32,6 +35,8 @@ class Row {
   int64_t Integer(int column) const;
   double Real(int column) const;
   std::string Text(int column) const;
+  // Every column. Text lasts until the next row.
+  void Read(std::vector<Value>& values) const;
 
  private:
   sqlite3_stmt* statement_;
@@ -52,13 +57,20 @@ class Connection {
   void Script(const std::string& statements);
   // One statement. Values only ever enter as bound parameters.
   void Query(std::string_view statement, std::initializer_list<Value> parameters,
-             const std::function<void(const Row&)>& on_row = {});
+             const std::function<void(const Row&)>& on_row = {}) {
+    Run(statement, {parameters.begin(), parameters.size()}, on_row);
+  }
+  void Run(std::string_view statement, std::span<const Value> parameters,
+           const std::function<void(const Row&)>& on_row = {});
   // The first column of the last row; 0 if there is none.
   int64_t Integer(std::string_view statement, std::initializer_list<Value> parameters = {});
 
   // Commits if `body` returns, and rolls back if it throws. kWrite takes the write lock at the start,
-  // since a transaction that upgrades ignores the busy timeout.
+  // since a transaction that upgrades ignores the busy timeout. Inside another it is part of that.
   void Transaction(Access access, const std::function<void()>& body);
+
+  // Goes on with a copy in memory.
+  void Detach();
 
  private:
   void Open(int flags, int busy_timeout_ms);
@@ -66,6 +78,8 @@ class Connection {
 
   std::string path_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+  // Those not running now. Preparing one takes longer than most queries.
+  std::map<std::string, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>, std::less<>> statements_;
 };
 
 }  // namespace hone::sql

@@ -9,6 +9,7 @@
 #include "runtime/emulator/instructions.h"
 #include "runtime/emulator/retarget.h"
 #include "search_spaces/error.h"
+#include "search_spaces/gpu/block_plan.h"
 #include "search_spaces/text.h"
 
 namespace hone {
@@ -30,7 +31,9 @@ std::string KernelObject::Hash() const { return hone::Hash(ptx.empty() ? code : 
 
 jit::Machine DeviceMachineFor(const Target& target) {
   // Newer cards compile sm_90's PTX. Version 7.8 is the first that has sm_90, and 11.8 the first driver.
+  // Hopper's own instructions came with 8.0, and run on no other card.
   const int arch = target.hardware.gpu.arch;
+  if (arch == kHopperArch) return {"nvptx64-nvidia-cuda", "sm_90a", {"ptx80"}, {}};
   return {"nvptx64-nvidia-cuda",
           fmt::format("sm_{}", arch == 86 || arch == 89 ? arch : (arch < 90 ? 80 : 90)),
           {"ptx78"},
@@ -47,7 +50,7 @@ jit::CompileOptions KernelOptions(const Target& target) {
   if (target.IsGpu()) {
     options = {.passes =
                    "function(mem2reg,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),"
-                   "early-cse)",
+                   "early-cse<memssa>)",
                .assembly = true};
   }
   options.prelude = [target](llvm::Function& function) { return DefineElementary(function, target); };
@@ -57,6 +60,7 @@ jit::CompileOptions KernelOptions(const Target& target) {
 KernelCompiler::KernelCompiler() : session_(SessionOptionsFromEnvironment()) {
   session_.Register(kParallelForName, reinterpret_cast<void*>(&ParallelFor));
   session_.Register(kGpuLaunchName, reinterpret_cast<void*>(&GpuLauncher::Entry));
+  session_.Register(kGpuMapName, reinterpret_cast<void*>(&GpuLauncher::MapEntry));
   emulator::RegisterSymbols(session_);
 }
 
@@ -76,7 +80,7 @@ KernelObject KernelCompiler::Compile(const LoweredKernel& kernel, const Target& 
       [&](llvm::Module& module) { EmitGpuKernels(kernel.functions[0], module); }, build, target, options);
   object.memory = kernel.memory;
   for (const ir::Launch* launch : Launches(kernel.functions[0]))
-    object.shared_bytes.push_back(launch->shared_bytes);
+    object.gpu_kernels.push_back({launch->shared_bytes, launch->shape.cluster_blocks, launch->shape.early});
   return object;
 }
 
@@ -99,6 +103,26 @@ KernelObject KernelCompiler::CompileForGpu(const jit::ModuleBuilder& device, con
 
 KernelObject KernelCompiler::Compile(const Program& program, const Target& target, const Schedule& schedule) {
   return Compile(Lower(program, target, schedule), target, KernelOptions(target));
+}
+
+std::vector<KernelArgument> ArgumentsOf(const Program& program) {
+  std::vector<KernelArgument> arguments;
+  for (const int id : program.Arguments()) {
+    const Tensor& tensor = program.tensors[id];
+    arguments.push_back({tensor.SizeBytes(), tensor.IsGiven(), tensor.shape.empty()});
+  }
+  return arguments;
+}
+
+KernelCode LoadCode(const Program& program, const KernelObject& object) {
+  const auto loaded = std::make_shared<LoadedKernel>(KernelCompiler::Shared().Load(object));
+  return {loaded->entry,
+          loaded->prepare,
+          object.memory,
+          ArgumentsOf(program),
+          object.ptx,
+          object.gpu_kernels,
+          [loaded](const std::string& name) { return loaded->code.Find(name); }};
 }
 
 LoadedKernel KernelCompiler::Load(const KernelObject& object) {

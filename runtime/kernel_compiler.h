@@ -6,6 +6,7 @@
 #include "codegen/lower.h"
 #include "jit/compiler.h"
 #include "jit/session.h"
+#include "runtime/kernel_code.h"
 
 namespace hone {
 
@@ -13,7 +14,7 @@ struct KernelObject {
   std::string code;  // for the host; on the emulator the device code is linked in
   MemoryNeeds memory;
   std::string ptx;
-  std::vector<int64_t> shared_bytes;  // for each GPU kernel
+  std::vector<GpuKernelNeeds> gpu_kernels;
 
   std::string Hash() const;
 };
@@ -24,6 +25,10 @@ struct LoadedKernel {
   EntryFunction* entry = nullptr;
   PrepareFunction* prepare = nullptr;  // null if there are no constants
 };
+
+std::vector<KernelArgument> ArgumentsOf(const Program& program);
+// Loads the object in the shared JIT, for as long as the result or a copy of it lives.
+KernelCode LoadCode(const Program& program, const KernelObject& object);
 
 // The machine that runs the entry function, and the one that runs a GPU's kernels.
 jit::Machine MachineFor(const Target& target);

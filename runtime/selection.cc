@@ -3,14 +3,145 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "results/neighbours.h"
 #include "runtime/build_identity.h"
 #include "search_spaces/legality.h"
 #include "search_spaces/schedule_space.h"
+#include "search_spaces/text.h"
 
 namespace hone {
+namespace {
+
+constexpr size_t kMostNeighbours = 4;
+// A borrowed choice is dropped if the model expects it to cost more than this over the default.
+constexpr double kMostModelledLoss = 1.01;
+
+std::string DifferentSettings(const Settings& own, const Settings& other) {
+  std::vector<std::string> fields;
+  for (const auto& [name, value] : other) {
+    if (!own.contains(name) || own.at(name) != value) fields.push_back(fmt::format("{}={}", name, value));
+  }
+  for (const auto& [name, value] : own) {
+    if (!other.contains(name)) fields.push_back("no " + name);
+  }
+  return Join(fields);
+}
+
+class Selector {
+ public:
+  Selector(std::span<Database> layers, const Workload& workload, const Target& target)
+      : layers_(layers),
+        workload_(workload),
+        target_(target),
+        key_(KeyOf(workload, target)),
+        standing_(StandingOf(key_)) {}
+
+  Selection Run() {
+    std::optional<Selection> selection = Own();
+    for (Database& layer : layers_) {
+      if (!selection)
+        selection = Borrow(layer, Match::kNearest, layer.NearestShapes(workload_, key_, kMostNeighbours));
+    }
+    for (Database& layer : layers_) {
+      if (!selection) selection = Borrow(layer, Match::kCompatible, layer.OtherHardware(key_, target_));
+    }
+    if (selection) return std::move(*selection);
+    if (problem_.empty())
+      problem_ = layers_.empty() ? "there is no database" : "the database has no entry for this workload";
+    return {Match::kDefault, DefaultSchedule(workload_.program, target_), std::nullopt, problem_};
+  }
+
+ private:
+  Standing StandingOf(const Key& key) const {
+    std::vector<Mark> marks;
+    for (Database& layer : layers_) std::ranges::move(layer.Marks(key), std::back_inserter(marks));
+    return Standing(std::move(marks));
+  }
+
+  // A pin comes first, then this build's champion.
+  std::optional<Selection> Own() {
+    std::optional<Selection> best;
+    const auto rank = [](const Selection& one) {
+      return std::pair(one.champion && one.champion->pinned, one.match == Match::kExact);
+    };
+    if (!standing_.bans().empty()) problem_ = "its stored schedules are banned";
+    for (Database& layer : layers_) {
+      std::optional<Champion> champion = layer.CurrentChampion(key_, CompilerIdentity(), standing_);
+      if (!champion) continue;
+      Selection selection{Match::kExact,
+                          {},
+                          champion,
+                          "tuned for this workload, hardware and compiler build",
+                          layer.connection().path()};
+      try {
+        selection.schedule = ScheduleFromJson(champion->candidate.schedule);
+        ApplySchedule(workload_.program, target_, selection.schedule);
+      } catch (const Error& error) {
+        problem_ = fmt::format("the stored entry cannot be used: {}", error.what());
+        continue;
+      }
+      if (champion->compiler != CompilerIdentity()) {
+        selection.match = Match::kStale;
+        selection.reason =
+            fmt::format("tuned by another compiler build ({}), and still legal", champion->compiler);
+      }
+      if (!best || rank(selection) > rank(*best)) best = std::move(selection);
+    }
+    return best;
+  }
+
+  std::optional<Selection> Borrow(Database& layer, Match match, const std::vector<Key>& keys) const {
+    for (const Key& key : keys) {
+      const std::optional<Champion> champion =
+          layer.CurrentChampion(key, CompilerIdentity(), StandingOf(key));
+      const std::optional<Schedule> schedule = champion ? Adapt(champion->candidate.point) : std::nullopt;
+      if (!schedule) continue;
+      const Entry entry = layer.Describe(key);
+      std::string difference = match == Match::kNearest
+                                   ? DifferentSettings(workload_.spec.settings, ParseSettings(entry.settings))
+                                   : CompareHardware(HardwareIdentity(target_), entry.hardware).text;
+      if (key.timing != key_.timing)
+        difference += fmt::format("{}timing {}", difference.empty() ? "" : "; ", key.timing);
+      return Selection{
+          match, *schedule, champion,
+          fmt::format("adapted from {} on {}, which has {}", entry.workload, entry.target, difference),
+          layer.connection().path()};
+    }
+    return std::nullopt;
+  }
+
+  // Takes another space's choices, one after another, into this workload's own, so the result is legal here.
+  std::optional<Schedule> Adapt(const Point& borrowed) const {
+    const std::unique_ptr<ScheduleSpace> space = MakeSpace(workload_.program, target_);
+    Schedule schedule;
+    const double limit = kMostModelledLoss * space->Build(ChoosePreferred, schedule);
+    Point kept = borrowed;
+    if (Schedule all; space->Build(Follow(kept), all) <= limit) {
+      schedule = std::move(all);
+    } else {
+      kept.clear();
+      for (const Choice& choice : borrowed) {
+        kept.push_back(choice);
+        space->Build(Follow(kept), all) <= limit ? void(schedule = all) : kept.pop_back();
+      }
+    }
+    if (!standing_.empty() && standing_.Bans(ToJson(schedule))) return std::nullopt;
+    return schedule;
+  }
+
+  std::span<Database> layers_;
+  const Workload& workload_;
+  const Target& target_;
+  const Key key_;
+  const Standing standing_;
+  std::string problem_;
+};
+
+}  // namespace
 
 std::string_view Name(Match match) {
-  constexpr auto kNames = std::to_array<std::string_view>({"exact", "stale", "default"});
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"exact", "stale", "nearest", "compatible", "default"});
   return kNames[static_cast<size_t>(match)];
 }
 
@@ -36,33 +167,15 @@ nlohmann::ordered_json Describe(const Workload& workload, const Target& target, 
           {"reason", selection.reason},
           {"best_ns", champion ? Json(champion->time_ns) : Json()},
           {"confirmed_at", champion ? Json(champion->confirmed_at) : Json()},
+          {"pinned", champion && champion->pinned},
+          {"database", champion ? Json(selection.database) : Json()},
           {"arguments", tensors(program.Arguments())},
           {"constants", tensors(program.WithRole(Role::kConstant))},
           {"schedule", Json::parse(ToJson(selection.schedule))}};
 }
 
-Selection Select(Database* database, const Workload& workload, const Target& target) {
-  const auto fall_back = [&](std::string reason) {
-    return Selection{Match::kDefault, DefaultSchedule(workload.program, target), std::nullopt,
-                     std::move(reason)};
-  };
-  if (database == nullptr) return fall_back("there is no database");
-  std::optional<Champion> champion = database->CurrentChampion({workload, target, CompilerIdentity()});
-  if (!champion) return fall_back("the database has no entry for this workload on this hardware and target");
-
-  Selection selection{Match::kExact, {}, champion, "tuned for this workload, hardware and compiler build"};
-  try {
-    selection.schedule = ScheduleFromJson(champion->candidate.schedule);
-    ApplySchedule(workload.program, target, selection.schedule);
-  } catch (const Error& error) {
-    return fall_back(fmt::format("the stored entry cannot be used: {}", error.what()));
-  }
-  if (champion->compiler != CompilerIdentity()) {
-    selection.match = Match::kStale;
-    selection.reason =
-        fmt::format("tuned by another compiler build ({}), and still legal", champion->compiler);
-  }
-  return selection;
+Selection Select(std::span<Database> layers, const Workload& workload, const Target& target) {
+  return Selector(layers, workload, target).Run();
 }
 
 }  // namespace hone

@@ -11,9 +11,11 @@
 namespace hone {
 
 enum class Match : uint8_t {
-  kExact,    // tuned for this workload and hardware by this compiler build
-  kStale,    // the same, by another build, and still legal
-  kDefault,  // the analytic default
+  kExact,       // tuned for this workload and hardware by this compiler build
+  kStale,       // the same, by another build, and still legal
+  kNearest,     // adapted from another shape's
+  kCompatible,  // adapted from other hardware's, or another thread count's or cache mode's
+  kDefault,     // the analytic default
 };
 
 std::string_view Name(Match match);
@@ -23,10 +25,12 @@ struct Selection {
   Schedule schedule;
   std::optional<Champion> champion;  // unless the match is kDefault
   std::string reason;
+  std::string database;  // the path of the one that has the champion
 };
 
-// `database` may be null.
-Selection Select(Database* database, const Workload& workload, const Target& target);
+// Takes the best kind of match that any of `layers` has, from the first that has it. The marks of all of them
+// count.
+Selection Select(std::span<Database> layers, const Workload& workload, const Target& target);
 
 // The workload's arguments and constants, the match with its reason and time, and the schedule.
 nlohmann::ordered_json Describe(const Workload& workload, const Target& target, const Selection& selection);

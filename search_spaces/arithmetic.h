@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "search_spaces/error.h"
@@ -12,6 +13,11 @@ constexpr int64_t FloorDiv(int64_t value, int64_t divisor) {
 }
 constexpr int64_t CeilDiv(int64_t value, int64_t divisor) { return -FloorDiv(-value, divisor); }
 constexpr int64_t RoundUp(int64_t value, int64_t multiple) { return CeilDiv(value, multiple) * multiple; }
+
+// The least power of two that is at least `value`.
+constexpr int64_t CeilPower(int64_t value) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)));
+}
 
 // Results stay inside +-2^62, so that negating or adding two of them is safe.
 inline int64_t WithinRange(bool overflowed, int64_t value) {

@@ -20,7 +20,7 @@ constexpr std::array<OpTraits, static_cast<size_t>(Op::kPack) + 1> kTraits = {{
     {"less", 1}, {"less_equal", 1}, {"equal", 1}, {"and", 1}, {"or", 1}, {"not", 1}, {"select", 1},
     {"abs", 1}, {"floor", 1}, {"round", 1}, {"min", 2}, {"max", 2}, {"sqrt", 10}, {"rsqrt", 18}, {"exp", 16},
     {"log", 28}, {"tanh", 36}, {"erf", 36}, {"sin", 64}, {"cos", 64}, {"pow", 96},
-    {"multiply_add", 1}, {"pack", 4},
+    {"decay", 12}, {"multiply_add", 1}, {"pack", 4},
 }};
 // clang-format on
 

@@ -25,6 +25,7 @@ enum class Op : uint8_t {
   kNegate, kAdd, kSubtract, kMultiply, kDivide, kFloorDivide, kModulo, kBitAnd, kShiftRight,
   kLess, kLessEqual, kEqual, kAnd, kOr, kNot, kSelect,
   kAbs, kFloor, kRound, kMin, kMax, kSqrt, kRsqrt, kExp, kLog, kTanh, kErf, kSin, kCos, kPow,
+  kDecay,        // in an online reduction only: exp of a value up to 0, within 4 + 2|x| ulp, or 0 if subnormal
   kMultiplyAdd,  // in loop IR only
   kPack,         // in a staging's copy only: loads of narrow elements, as one word
 };

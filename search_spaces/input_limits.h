@@ -18,4 +18,6 @@ inline constexpr double kMaxStatementSteps = 0x1p50;
 inline constexpr int kMaxSuiteWorkloads = 10'000;
 inline constexpr int kMaxThreads = 1024;
 
+inline constexpr int64_t kMaxShards = 10'000;
+
 }  // namespace hone

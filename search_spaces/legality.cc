@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "search_spaces/arithmetic.h"
+#include "search_spaces/graph/online.h"
 #include "search_spaces/graph/rewrites.h"
 #include "search_spaces/input_limits.h"
 #include "search_spaces/legality_rules.h"
@@ -17,6 +18,8 @@ constexpr int64_t kMostOverhang = 1 << 17;
 StageGraph RewrittenGraph(const Program& program, const Rewrites& rewrites) {
   StageGraph graph = BuildStageGraph(program);
   for (const int tensor : rewrites.inlined) Require(InlineStage(graph, tensor), "a stage cannot be inlined");
+  for (const int tensor : rewrites.online)
+    Require(MakeOnline(graph, tensor), "a reduction cannot run online");
   Require(Count(rewrites.split_reductions) <= kMaxTensors, "too many split reductions");
   for (const auto& [tensor, parts] : rewrites.split_reductions) {
     Require(parts <= kMaxThreads && SplitReduction(graph, tensor, parts), "a reduction cannot be split");
@@ -55,7 +58,12 @@ std::vector<Group> FormGroups(const StageGraph& graph, const std::vector<StageSc
   std::vector<Group> groups;
   for (int stage = Count(stages) - 1; stage >= 0; --stage) {
     const StageSchedule& schedule = stages[stage];
+    const int64_t stepped = graph.SteppedExtent(stage);
+    Require(
+        stepped == 0 ? schedule.online_step == 0 : InRange(schedule.online_step, 1, stepped + kMostOverhang),
+        "the host of an online reduction, alone, has a step");
     if (schedule.host == -1) {
+      Require(!graph.stages[stage].stepping, "an online reduction runs in its host's tiles");
       Require(schedule.host_level == 0, "a whole stage has no host level");
       groups.push_back(StartGroup(graph, stage));
       continue;
@@ -63,6 +71,7 @@ std::vector<Group> FormGroups(const StageGraph& graph, const std::vector<StageSc
     const auto group = std::ranges::find(groups, schedule.host, &Group::host);
     Require(group != groups.end() && JoinGroup(graph, stage, *group),
             "a stage cannot be computed in its host's tiles");
+    Require(schedule.launch == LaunchSchedule(), "only a whole stage is launched");
     Require(InRange(schedule.host_level, 0, Count(stages[schedule.host].levels) - 2),
             "a stage is computed above its host's register tile");
   }

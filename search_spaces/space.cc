@@ -24,6 +24,17 @@ std::optional<Candidate> Realize(Space& space, const Chooser& choose) {
   return candidate;
 }
 
+Point Departures(Space& space, const Point& point) {
+  Point departures;
+  const auto choose = [&, follow = Follow(point)](const Knob& knob) {
+    const int64_t value = follow(knob);
+    if (value != knob.preferred) departures.push_back({std::string(knob.name), value});
+    return value;
+  };
+  space.Walk(choose, nullptr);
+  return departures;
+}
+
 int64_t ChoosePreferred(const Knob& knob) { return knob.preferred; }
 
 Chooser Follow(const Point& point) {

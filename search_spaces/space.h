@@ -15,7 +15,7 @@ namespace hone {
 
 struct Knob {
   std::string_view name;
-  std::span<const int64_t> values;  // ascending, and at least two
+  std::span<const int64_t> values;  // ascending; one alone, if earlier answers leave no choice
   int64_t preferred = 0;            // the one the space's model expects to be best
   bool ordered = true;              // whether near values behave alike
   std::string_view about;
@@ -46,6 +46,8 @@ class Space {
 
   // If `schedule` is not null and the point is valid, it receives the point's schedule, as JSON.
   virtual Verdict Walk(const Chooser& choose, std::string* schedule) = 0;
+  // Whether the preferred values are better than a guess.
+  virtual bool HasPrior() const { return true; }
 };
 
 struct Candidate {
@@ -58,6 +60,10 @@ Chooser Recording(const Chooser& choose, Point& point);
 
 // Walks the space and records the answers. Nothing if the walk breaks a constraint.
 std::optional<Candidate> Realize(Space& space, const Chooser& choose);
+
+// The answers of `point` that are not the preferred ones. Following them gives the same point here, and in
+// the space of another shape only what tuning has learned.
+Point Departures(Space& space, const Point& point);
 
 int64_t ChoosePreferred(const Knob& knob);
 // Chooses as `point` does, or the nearest value, or the preferred one. It refers to `point`.

@@ -1,6 +1,8 @@
 #include "search_spaces/suite.h"
 
+#include <algorithm>
 #include <filesystem>
+#include <set>
 #include <unordered_map>
 
 #include "search_spaces/arithmetic.h"
@@ -102,6 +104,41 @@ Suite ReadSuites(const std::vector<std::string>& paths) {
   SuiteBuilder builder;
   for (const std::string& path : paths) AddFile(path, builder);
   return std::move(builder).Finish();
+}
+
+Suite ShardOf(const Suite& suite, int64_t number, int64_t count) {
+  // A trial costs a compile, and a few runs. These are a compile's worth of each.
+  constexpr int64_t kOperations = 100'000'000;
+  constexpr int64_t kBytes = 20'000'000;
+  // In whole numbers, so that every machine agrees.
+  std::vector<std::tuple<int64_t, std::string_view, size_t>> costliest;
+  for (size_t i = 0; i < suite.size(); ++i) {
+    const Work work = CountWork(suite[i].workload.program);
+    const auto share = [](double amount, int64_t unit) {
+      return static_cast<int64_t>(std::min(amount, 1e18)) / (unit / 100);
+    };
+    costliest.emplace_back(-(100 + share(work.operations, kOperations) + share(work.bytes, kBytes)),
+                           suite[i].workload.id, i);
+  }
+  std::ranges::sort(costliest);
+  std::set<std::pair<int64_t, int64_t>> loads;
+  for (int64_t shard = 0; shard < count; ++shard) loads.emplace(0, shard);
+  std::set<size_t> own;
+  for (const auto& [cost, id, position] : costliest) {
+    const auto [load, shard] = loads.extract(loads.begin()).value();
+    loads.emplace(load - cost, shard);
+    if (shard == number) own.insert(position);
+  }
+  Suite part;
+  for (const size_t position : own) part.push_back(suite[position]);
+  return part;
+}
+
+std::string SuiteIdentity(const Suite& suite) {
+  std::vector<std::string> ids;
+  for (const SuiteEntry& entry : suite) ids.push_back(entry.workload.id);
+  std::ranges::sort(ids);
+  return Hash(Join(ids));
 }
 
 Suite ExpandWorkloads(const std::vector<std::string>& words) {

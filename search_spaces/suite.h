@@ -18,6 +18,12 @@ using Suite = std::vector<SuiteEntry>;
 // Reads .suite files into one suite. Throws Error, with the file and line.
 Suite ReadSuites(const std::vector<std::string>& paths);
 
+// The workloads of shard `number` of `count`, in the suite's order. Shards have about equal estimated costs,
+// and depend only on the set of workloads.
+Suite ShardOf(const Suite& suite, int64_t number, int64_t count);
+// The same for any order or spelling of the workloads.
+std::string SuiteIdentity(const Suite& suite);
+
 // One line of a suite: a workload that may have value lists and a weight.
 Suite ExpandWorkloads(const std::vector<std::string>& words);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -140,6 +141,30 @@ std::string HardwareIdentity(const Target& target) {
                {"l2_bytes", hardware.l2_bytes},
                {"isa", target.isa->name},
                {"threads", target.threads}});
+}
+
+HardwareDifference CompareHardware(const std::string& own, const std::string& other) {
+  const auto ours = nlohmann::json::parse(own);
+  const auto flat = [](int depth, nlohmann::json::parse_event_t /*event*/, nlohmann::json& /*value*/) {
+    return depth <= 1;
+  };
+  const auto theirs = nlohmann::json::parse(other, flat, /*allow_exceptions=*/false);
+  if (!theirs.is_object()) return {INFINITY, "unknown hardware"};
+  static const std::map<std::string, double> weights = {
+      {"device", INFINITY}, {"architecture", 16}, {"isa", 8}, {"threads", 4}, {"core", 2}};
+  HardwareDifference difference;
+  for (const auto& [field, value] : ours.items()) {
+    const nlohmann::json found = theirs.value(field, nlohmann::json());
+    if (found == value) continue;
+    const bool counts = value.is_number() && found.is_number() && value > 0 && found > 0;
+    difference.distance += (weights.contains(field) ? weights.at(field) : 0.25) *
+                           (counts ? std::abs(std::log2(found.get<double>() / value.get<double>())) : 1);
+    difference.text +=
+        (difference.text.empty() ? "" : "; ") +
+        (field == "features" ? "other features"
+                             : fmt::format("{} {}, not {}", field, found.dump(), value.dump()));
+  }
+  return difference;
 }
 
 std::string TimingIdentity(const Target& target) {

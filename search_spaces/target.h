@@ -58,6 +58,14 @@ std::string ToString(const Target& target);
 // What must agree for one machine's times to hold on another, as JSON.
 std::string HardwareIdentity(const Target& target);
 
+struct HardwareDifference {
+  double distance =
+      0;             // how unlike their best schedules are expected to be; infinite for two kinds of device
+  std::string text;  // such as "threads 8, not 2", of the second from the first
+};
+// Of two identities, of which the second may be any text.
+HardwareDifference CompareHardware(const std::string& own, const std::string& other);
+
 // Names how times are taken. Times taken in different ways are never compared.
 std::string TimingIdentity(const Target& target);
 

@@ -12,6 +12,11 @@ find_path(HONE_CUDA_HEADERS cuda.h HINTS /usr/local/cuda/include)
 find_program(HONE_QEMU qemu-aarch64)
 find_program(HONE_LLD NAMES ld.lld-22 ld.lld)
 
+# To hide instructions from exported code, to read the report, and to run a nightly job.
+find_program(HONE_QEMU_X86 qemu-x86_64)
+find_program(HONE_CHROMIUM NAMES chromium chromium-browser)
+find_program(HONE_SLURMD slurmd HINTS /usr/sbin)
+
 add_library(fake_cuda SHARED fake_cuda/fake_cuda.cc)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
   LIBRARY_OUTPUT_DIRECTORY fake_cuda)
@@ -28,6 +33,10 @@ target_compile_definitions(hone_fixtures PUBLIC
   HONE_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
   HONE_QEMU="$<$<BOOL:${HONE_QEMU}>:${HONE_QEMU}>"
   HONE_LLD="$<$<BOOL:${HONE_LLD}>:${HONE_LLD}>"
+  HONE_QEMU_X86="$<$<BOOL:${HONE_QEMU_X86}>:${HONE_QEMU_X86}>"
+  HONE_CHROMIUM="$<$<BOOL:${HONE_CHROMIUM}>:${HONE_CHROMIUM}>"
+  HONE_SLURMD="$<$<BOOL:${HONE_SLURMD}>:${HONE_SLURMD}>"
+  HONE_C_COMPILER="${CMAKE_C_COMPILER}"
   HONE_NM="${CMAKE_NM}"
   HONE_SHARED_LLVM="${llvm_folder}/libLLVM.so")
 

@@ -6,6 +6,7 @@
 #include "search_spaces/input_limits.h"
 #include "search_spaces/text.h"
 #include "tuner/cli/commands.h"
+#include "tuner/cli/db_commands.h"
 #include "tuner/cli/output.h"
 #include "tuner/measure/devices.h"
 #include "tuner/measure/worker.h"
@@ -16,6 +17,9 @@ namespace {
 
 constexpr const char* kWorkloadHelp =
     "A built-in or FILE.hone[:KERNEL], then its sizes: matmul M=512 N=512 K=512 T=bf16";
+
+constexpr const char* kSuiteHelp =
+    "A workload, such as matmul M=512 N=512 K=512 or my.hone H=64,128; or FILE.suite";
 
 class CommandLine {
  public:
@@ -31,6 +35,9 @@ class CommandLine {
     AddShow();
     AddSpace();
     AddReplay();
+    AddExport();
+    AddSubmit();
+    AddReport();
     AddDatabase();
   }
 
@@ -58,8 +65,8 @@ class CommandLine {
     return command;
   }
 
-  void AddWorkload(CLI::App& command, const std::string& help = kWorkloadHelp) {
-    command.add_option("workload", common_.workload, help)->required()->type_name("");
+  void AddWorkload(CLI::App& command, const std::string& help = kWorkloadHelp, bool required = true) {
+    command.add_option("workload", common_.workload, help)->required(required)->type_name("");
     command
         .add_option(
             "--target", common_.target,
@@ -70,6 +77,16 @@ class CommandLine {
   void AddDatabaseOption(CLI::App& command) {
     command.add_option("--db", common_.database, "The database (default: $HONE_DB, else hone.db)")
         ->type_name("FILE");
+  }
+
+  // For the commands that look a schedule up.
+  void AddLayers(CLI::App& command) {
+    AddDatabaseOption(command);
+    command
+        .add_option("--base", common_.bases,
+                    "A database below it, which is only read; may be repeated (default: $HONE_BASE_DB)")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
   }
 
   template <typename Number>
@@ -96,12 +113,17 @@ class CommandLine {
                                 "  hone tune my.hone H=64,128 --target cpu,threads=1\n"
                                 "  hone tune model.suite --budget 1h --job nightly-42",
                                 [this] { return Tune(common_, tune_); });
-    AddWorkload(command, std::string(kWorkloadHelp) + "; or FILE.suite");
-    AddDatabaseOption(command);
+    AddWorkload(command, kSuiteHelp, /*required=*/false);
+    AddLayers(command);
+    command.add_option("--shard", tune_.shard, "Tune only part I of N, counted from 0")->type_name("I/N");
+    command.add_flag(
+        "--revalidate", tune_.revalidates,
+        "Only check and time again the champions of other builds; with no workload, all of them");
     SearchOptions& search = tune_.search;
     command
-        .add_option("--budget", tune_.budget,
-                    "Time for the whole command (default: 10s a workload, or no limit with --trials)")
+        .add_option(
+            "--budget", tune_.budget,
+            "Time for the whole command (default: until each search converges, or no limit with --trials)")
         ->type_name("TIME");
     AddCount(command, "--trials", search.max_trials, 1, INT64_MAX - 1,
              "At most this many new candidates for each workload");
@@ -129,7 +151,7 @@ class CommandLine {
     CLI::App& command = Command(app_, "lookup", "Say which schedule production would use, and why",
                                 "  hone lookup matmul M=512 N=512 K=512", [this] { return Lookup(common_); });
     AddWorkload(command);
-    AddDatabaseOption(command);
+    AddLayers(command);
   }
 
   void AddRun() {
@@ -137,7 +159,7 @@ class CommandLine {
                                 "  hone run matmul M=512 N=512 K=512 --in a=a.npy --in b=b.npy --out c=c.npy",
                                 [this] { return RunKernel(common_, run_); });
     AddWorkload(command);
-    AddDatabaseOption(command);
+    AddLayers(command);
     command.add_option("--in", run_.inputs, "An input, const or not; one for each")->type_name("NAME=FILE");
     command.add_option("--out", run_.outputs, "An output to save; at least one")->type_name("NAME=FILE");
   }
@@ -147,7 +169,7 @@ class CommandLine {
         Command(app_, "show", "Print the code that production would run",
                 "  hone show matmul M=64 N=64 K=64 --as asm", [this] { return Show(common_, show_); });
     AddWorkload(command);
-    AddDatabaseOption(command);
+    AddLayers(command);
     command.add_option("--as", show_.form, "The form of the code (default: loops)")
         ->check(CLI::IsMember({"loops", "llvm", "asm", "ptx"}))
         ->type_name("");
@@ -179,15 +201,143 @@ class CommandLine {
     AddStrategy(command, replay_.search);
   }
 
+  void AddExport() {
+    CLI::App& command = Command(app_, "export", "Write a static library and a C header that need no LLVM",
+                                "  hone export model.suite -o generated --name model",
+                                [this] { return ExportKernels(common_, export_); });
+    AddWorkload(command, kSuiteHelp);
+    AddLayers(command);
+    command.add_option("-o,--output", export_.folder, "The folder for libNAME.a and NAME.h")
+        ->required()
+        ->type_name("DIR");
+    command
+        .add_option("--name", export_.name,
+                    "The library's name, which starts every symbol (default: kernels)")
+        ->type_name("NAME");
+  }
+
+  void AddSubmit() {
+    CLI::App& command = Command(
+        app_, "submit", "Tune a suite on Slurm partitions, then merge, check coverage and publish",
+        "  hone submit model.suite -p zen4 -p h100:cuda --shards 8 --budget 20m --db all.db -o shipped.db",
+        [this] { return Submit(common_, submit_); });
+    command.add_option("suite", common_.workload, "FILE.suite")->required()->type_name("");
+    AddDatabaseOption(command);
+    command
+        .add_option("-p,--partition", submit_.partitions,
+                    "One kind of hardware, and its target (default: cpu); may be repeated")
+        ->required()
+        ->type_name("NAME[:TARGET]")
+        ->allow_extra_args(false);
+    AddCount(command, "--shards", submit_.shards, 1, kMaxShards, "Tasks on each partition (default: 1)");
+    command.add_option("--budget", submit_.budget, "Time for each task")->required()->type_name("TIME");
+    command.add_option("-o,--output", submit_.output, "The file to publish")->required()->type_name("FILE");
+    command
+        .add_option("--folder", submit_.folder,
+                    "Where runs keep their scripts, shards and logs (default: hone-runs)")
+        ->type_name("DIR");
+    command
+        .add_option("--sbatch", submit_.sbatch_options,
+                    "An option for every sbatch, as in --sbatch=--account=ml; may be repeated")
+        ->type_name("OPTION")
+        ->allow_extra_args(false);
+    command.add_flag("--wait", submit_.waits, "Return only when the file is published");
+  }
+
+  void AddReport() {
+    CLI::App& command =
+        Command(app_, "report", "Write one self-contained HTML page on a database",
+                "  hone report -o report.html", [this] { return WriteReport(common_, report_); });
+    command.add_option("workload", common_.workload, "Report only on these: a workload or FILE.suite")
+        ->type_name("");
+    AddDatabaseOption(command);
+    command.add_option("-o,--output", report_.output, "The page")->required()->type_name("FILE");
+    command
+        .add_option("--since", report_.since, "How far back improvements and failures count (default: 1d)")
+        ->type_name("TIME");
+  }
+
   void AddDatabase() {
-    CLI::App& group = *app_.add_subcommand("db", "Inspect a database");
+    CLI::App& group = *app_.add_subcommand("db", "Inspect, merge, publish and edit databases");
     group.footer("");
     AddDatabaseOption(group);
-    CLI::App& list = Command(group, "list", "List the champions", "  hone db list --db nightly.db",
-                             [this] { return ListDatabase(common_); });
-    AddDatabaseOption(list);
-    list.add_option("--target", common_.target, "Only those for this target on this machine")
-        ->type_name("TARGET");
+    const auto add = [&](const std::string& name, const std::string& about, const std::string& example,
+                         const std::function<ExitCode()>& run) {
+      CLI::App& command = Command(group, name, about, fmt::format("  hone db {} {}", name, example), run);
+      AddDatabaseOption(command);
+      return &command;
+    };
+    const auto filter = [&](CLI::App* command) {
+      command->add_option("--target", common_.target, "Only the entries for this target on this machine")
+          ->type_name("TARGET");
+      return command;
+    };
+    filter(add("list", "List the champions", "--db nightly.db", [this] { return ListDatabase(common_); }));
+    filter(add("diff", "List the champions that differ between two databases", "old.db new.db",
+               [this] { return DiffDatabases(common_, files_); }))
+        ->add_option("files", files_, "BEFORE, and AFTER (default: the database)")
+        ->required()
+        ->expected(1, 2)
+        ->type_name("");
+    filter(add("coverage", "Say which workloads lack a champion on each hardware; exits with 3 if any does",
+               "model.suite", [this] { return ShowCoverage(common_); }))
+        ->add_option("workload", common_.workload, kSuiteHelp)
+        ->required()
+        ->type_name("");
+    add("verify", "Check the whole file, and a published file's checksum", "--db shipped.db",
+        [this] { return VerifyDatabase(common_); });
+    add("merge", "Add other databases to this one, all or none", "shard-*.db --db all.db",
+        [this] { return MergeDatabases(common_, files_); })
+        ->add_option("inputs", files_, "The databases to read")
+        ->required()
+        ->type_name("");
+    CLI::App* publish =
+        add("publish", "Write the small, read-only file that production uses", "--db all.db -o shipped.db",
+            [this] { return PublishDatabase(common_, file_, force_); });
+    publish->add_option("-o,--output", file_, "The file")->required()->type_name("FILE");
+    publish->add_flag("--force", force_, "Replace it even if entries are lost");
+    add("dump", "Print everything as sorted lines of JSON", "> hone.jsonl",
+        [this] { return DumpDatabase(common_, file_); })
+        ->add_option("-o,--output", file_, "Write this file instead")
+        ->type_name("FILE");
+    add("load", "Add what dump printed", "hone.jsonl --db new.db",
+        [this] { return LoadDatabase(common_, file_); })
+        ->add_option("file", file_, "The dump, or - for standard input")
+        ->required()
+        ->type_name("");
+    CLI::App* prune = add("prune", "Delete old trials and past confirmations", "--older-than 90d",
+                          [this] { return PruneDatabase(common_, prune_); });
+    prune->add_option("--older-than", prune_.older_than, "Their least age (default: 30d)")->type_name("TIME");
+    AddCount(*prune, "--keep", prune_.kept_schedules, 0, INT32_MAX,
+             "How many of each entry's latest schedules stay, for rollback (default: 3)");
+
+    AddMark(group, "rollback", "Go back to the champion before this one, and ban this one", Mark::kBan);
+    AddMark(group, "pin", "Keep to one champion, whatever is tuned or merged", Mark::kPin);
+    AddMark(group, "unpin", "Undo pin", Mark::kUnpin);
+    AddMark(group, "ban", "Never use or crown a schedule", Mark::kBan);
+    AddMark(group, "unban", "Undo ban and rollback", Mark::kUnban);
+  }
+
+  void AddMark(CLI::App& group, const std::string& name, const std::string& about, Mark::Kind kind) {
+    const bool rolls_back = name == "rollback";
+    CLI::App& command =
+        Command(group, name, about,
+                fmt::format("  hone db {} matmul M=512 N=512 K=512 --reason 'bug 17'", name), [=, this] {
+                  mark_.kind = kind;
+                  mark_.rolls_back = rolls_back;
+                  return MarkEntry(common_, mark_);
+                });
+    AddWorkload(command);
+    AddLayers(command);
+    command
+        .add_option("--hardware", mark_.hardware,
+                    "Another machine's entry, by the start of the id that list shows")
+        ->type_name("ID");
+    if (!rolls_back)
+      command
+          .add_option("--schedule", mark_.schedule, "This schedule, not the champion's or every marked one")
+          ->type_name("JSON");
+    command.add_option("--reason", mark_.reason, "Why, for the record")->type_name("TEXT");
   }
 
   CLI::App app_{
@@ -198,6 +348,14 @@ class CommandLine {
   RunArguments run_;
   ShowArguments show_;
   ReplayArguments replay_;
+  ExportArguments export_;
+  SubmitArguments submit_;
+  ReportArguments report_;
+  PruneArguments prune_;
+  MarkArguments mark_;
+  std::vector<std::string> files_;
+  std::string file_;
+  bool force_ = false;
   std::function<ExitCode()> chosen_;
 };
 

@@ -8,15 +8,15 @@ from typing import Any
 
 
 class Hone:
-    """A database, opened with libhone.so."""
+    """A database, opened with libhone.so; with none, the default schedules."""
 
-    def __init__(self, library: str, database: str, target: str) -> None:
+    def __init__(self, library: str, database: str | None, target: str) -> None:
         self._api = ctypes.CDLL(library)
         self._api.hone_last_error.restype = ctypes.c_char_p
         self._api.hone_describe.restype = ctypes.c_char_p
         self._target = target.encode()
         self._library = ctypes.c_void_p()
-        self._check(self._api.hone_open(database.encode(), ctypes.byref(self._library)))
+        self._check(self._api.hone_open(database.encode() if database else None, ctypes.byref(self._library)))
 
     def _check(self, status: int) -> None:
         if status != 0:

@@ -1,14 +1,14 @@
-"""torch_peers.py HONE DB TARGET WORKLOAD [--hone-only]
+"""Times built-in workloads beside PyTorch's cuBLAS and cuDNN calls and torch.compile, in turns.
 
-Times one built-in workload beside PyTorch's cuBLAS and cuDNN calls and torch.compile, in turns, and
-prints JSON. On CUDA each is a graph of several runs, timed with events. With the emulator as the target
-everything runs on the CPU, which tries this script but measures nothing.
+It prints a line of JSON for each. On CUDA a sample is a graph of several runs, timed with events. With the
+emulator as the target everything runs on the CPU, which tries this script but measures nothing.
 """
 
+import argparse
 import json
+import random
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -19,7 +19,8 @@ from binding import Hone, settings_of
 from torch.nn import functional
 
 ROUNDS = 15
-RUNS_IN_A_GRAPH = 10
+SAMPLE_NS = 2e6
+MOST_RUNS_IN_A_GRAPH = 100
 TYPES = {"f32": torch.float32, "f64": torch.float64, "f16": torch.float16, "bf16": torch.bfloat16}
 
 
@@ -63,28 +64,36 @@ def timer(run: Callable[[], Any], on_card: bool) -> Callable[[], float]:
             return time.perf_counter_ns() - start
 
         return by_wall_clock
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        for _ in range(RUNS_IN_A_GRAPH):
-            run()
     events = [torch.cuda.Event(enable_timing=True) for _ in range(2)]
 
-    def by_events() -> float:
-        for event in events:
-            graph.replay()
-            event.record()
-        events[1].synchronize()
-        return float(events[0].elapsed_time(events[1])) * 1e6 / RUNS_IN_A_GRAPH
+    def of_graph(runs: int) -> Callable[[], float]:
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            for _ in range(runs):
+                run()
 
-    return by_events
+        def by_events() -> float:
+            for event in events:
+                graph.replay()
+                event.record()
+            events[1].synchronize()
+            return float(events[0].elapsed_time(events[1])) * 1e6 / runs
+
+        return by_events
+
+    return of_graph(min(max(round(SAMPLE_NS / of_graph(1)()), 2), MOST_RUNS_IN_A_GRAPH))
 
 
-def main(program: str, database: str, target: str, workload: str, *flags: str) -> None:
-    on_card = target.startswith("cuda")
+def seconds_of(action: Callable[[], Any]) -> float:
+    start = time.monotonic()
+    action()
+    return time.monotonic() - start
+
+
+def contest(options: argparse.Namespace, workload: str) -> dict[str, Any]:
+    on_card = options.target.startswith("cuda")
     device = "cuda" if on_card else "cpu"
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
-    lookup = [program, "lookup", *workload.split(), "--db", database, "--target", target, "--json"]
+    lookup = [options.hone, "lookup", *workload.split(), "--db", options.database, "--target", options.target, "--json"]
     about = json.loads(subprocess.check_output(lookup))
     torch.manual_seed(0)
     tensors = {
@@ -92,38 +101,64 @@ def main(program: str, database: str, target: str, workload: str, *flags: str) -
         for tensor in about["arguments"] + about["constants"]
     }
     constants = [tensors[tensor["name"]].cpu() for tensor in about["constants"]]
-    hone = Hone(str(Path(program).with_name("libhone.so")), database, target)
-    kernel = hone.compile(workload, [constant.data_ptr() for constant in constants])
     arguments = [tensors[tensor["name"]] for tensor in about["arguments"]]
-    run = hone.bind(kernel, [argument.data_ptr() for argument in arguments])
-    contestants: dict[str, Callable[[], Any]] = {"hone": lambda: run(torch.cuda.current_stream().cuda_stream if on_card else 0)}
+    contestants: dict[str, Callable[[], Any]] = {}
+
+    def enter(name: str, database: str | None) -> None:
+        hone = Hone(str(options.hone.with_name("libhone.so")), database, options.target)
+        kernel = hone.compile(workload, [constant.data_ptr() for constant in constants])
+        run = hone.bind(kernel, [argument.data_ptr() for argument in arguments])
+        contestants[name] = lambda: run(torch.cuda.current_stream().cuda_stream if on_card else 0)
+
+    enter("hone", options.database)
+    arguments[-1].fill_(torch.nan)
     contestants["hone"]()
-    output = arguments[-1].double().cpu()
-    if "--hone-only" in flags:
-        print("{}")
-        return
+    output = arguments[-1].double()
+    if options.peers == "none":
+        return {"ok": bool(output.isfinite().all())}
 
     eager = peer(workload, tensors)
-    expected = eager().double().cpu()
+    expected = eager().double()
     tolerance = 64 * torch.finfo(arguments[-1].dtype).eps if arguments[-1].element_size() > 2 else 0.02
-    if not (output - expected).abs().max() <= tolerance * expected.abs().max():
-        sys.exit(f"hone and PyTorch differ by {(output - expected).abs().max()}")
+    difference = float((output - expected).abs().max() / expected.abs().max())
+    seconds = {"default": seconds_of(lambda: enter("default", None))}
     half = torch.empty(sum(tensor.nbytes for tensor in tensors.values()) // 2, dtype=torch.uint8, device=device)
     other_half = torch.empty_like(half)
     contestants |= {"library": eager, "copy": lambda: other_half.copy_(half)}
-    contestants["compile"] = torch.compile(eager, mode="max-autotune-no-cudagraphs")
-    start = time.monotonic()
-    contestants["compile"]()
-    compile_seconds = time.monotonic() - start
+    if options.peers == "all":
+        torch.compiler.reset()
+        contestants["compile"] = torch.compile(eager, mode="max-autotune-no-cudagraphs", dynamic=False)
+        seconds["compile"] = seconds_of(contestants["compile"])
 
     timers = {name: timer(contestant, on_card) for name, contestant in contestants.items()}
-    rounds = [{name: sample() for name, sample in timers.items()} for _ in range(ROUNDS)]
-    times = {name: statistics.median(one[name] for one in rounds) for name in timers}
-    ratios = {name: round(statistics.median(one[name] / one["hone"] for one in rounds), 3) for name in timers if name != "hone"}
-    print(
-        json.dumps({"match": hone.describe(kernel)["match"], "ns": times, "ratios": ratios, "compile_seconds": compile_seconds})
-    )
+    # A card's clock follows its recent power, so no contestant always comes after the same other.
+    orders = [random.Random(seed).sample(list(timers), len(timers)) for seed in range(ROUNDS)]
+    rounds = [{name: timers[name]() for name in order} for order in orders]
+    return {
+        "ok": difference <= tolerance and about["match"] == "exact",
+        "difference": difference,
+        "ns": {name: statistics.median(one[name] for one in rounds) for name in timers},
+        "ratios": {name: round(statistics.median(one[name] / one["hone"] for one in rounds), 3) for name in timers},
+        "compile_seconds": seconds,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("hone", type=Path, help="the program, with libhone.so beside it")
+    parser.add_argument("database")
+    parser.add_argument("target")
+    parser.add_argument("workloads", nargs="+")
+    parser.add_argument("--peers", choices=["all", "library", "none"], default="all")
+    options = parser.parse_args()
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    if options.peers == "all":
+        # Starting the compiler is not counted against it.
+        torch.compile(torch.sin)(torch.ones(8, device="cuda" if options.target.startswith("cuda") else "cpu"))
+    for workload in options.workloads:
+        print(json.dumps({workload: contest(options, workload)}), flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "codegen/conditions.h"
 #include "codegen/cpu/register_loops.h"
 #include "codegen/cpu/staging.h"
 #include "codegen/cpu/tile_loops.h"
@@ -155,11 +156,44 @@ class GroupLowering {
 
   // Computes each member for the current tile, and leaves the host alone in `nests`.
   void RunMembers(Nests& nests, int number) {
-    for (size_t i = 0; i + 1 < nests.size(); ++i) {
-      if (context_.IsInternal(nests[i].stage->tensor)) PlaceInTile(nests, nests[i]);
-      Level({nests[i]}, 0, number + 1);
-    }
+    const auto run = [&] {
+      for (Nest& nest : std::span(nests).first(nests.size() - 1)) {
+        if (context_.IsInternal(nest.stage->tensor) && !nest.stage->Initial()) PlaceInTile(nests, nest);
+        Level({nest}, 0, number + 1);
+      }
+    };
+    nests.back().schedule->online_step > 0 ? RunSteps(nests, run) : run();
     nests.erase(nests.begin(), nests.end() - 1);
+  }
+
+  void RunSteps(Nests& nests, const ir::Builder::Body& run) {
+    for (Nest& nest : nests) {
+      if (nest.stage->Initial()) PlaceInTile(nests, nest);
+    }
+    const int64_t step = nests.back().schedule->online_step;
+    std::vector<Index> starts;
+    std::vector<int64_t> sizes;
+    for (const Span& span : nests.back().box) {
+      starts.push_back(span.start);
+      sizes.push_back(span.size);
+    }
+    const auto in_step = [&](const Span& span) {
+      for (Nest& nest : nests) {
+        if (nest.stage->SteppedAxis() >= 0) nest.box[nest.stage->SteppedAxis()] = span;
+      }
+      run();
+    };
+    EmitTileLoop(entry_, "step", Span::Whole(graph_.SteppedExtent(group_.host)), step, in_step,
+                 UnmaskedSteps(graph_, group_, starts, sizes, step));
+  }
+
+  void Fill(int buffer, double value) {
+    const ir::Buffer about = entry_.buffer(buffer);
+    const int lanes = context_.target.isa->vector_bytes / Bytes(about.type);
+    entry_.For("fill", {0}, {about.elements / lanes}, [&](const Index& vector) {
+      entry_.Store({buffer, vector * lanes + Index::Variable(ir::kLane)},
+                   entry_.Constant({about.type, lanes}, value));
+    });
   }
 
   void PlaceInTile(Nests& nests, Nest& producer) {
@@ -172,7 +206,10 @@ class GroupLowering {
     }
     TensorTile tile(tensor, *producer.stage, starts, sizes);
     if (tile.shape.size() > 1) tile.shape.back() = PaddedRowLength(tile.shape.back(), tensor.type);
-    const int buffer = memory_.Allocate(tensor.name, tensor.type, tile.Elements(), ir::Place::kThread);
+    const int buffer =
+        memory_.Allocate(tensor.name, tensor.type,
+                         RoundUp(tile.Elements(), kBufferAlignment / Bytes(tensor.type)), ir::Place::kThread);
+    if (const std::optional<double> initial = producer.stage->Initial()) Fill(buffer, *initial);
     producer.output = tile.ViewOf(buffer, producer.stage->subscripts);
     for (Nest& nest : nests) {
       ForEachNode(*nest.stage, [&](const Expr& node) {
@@ -185,7 +222,9 @@ class GroupLowering {
   void Registers(Nest nest) {
     const Stage& stage = *nest.stage;
     const Tensor& tensor = graph_.tensors[stage.tensor];
-    if (std::ranges::any_of(std::span(nest.box).subspan(stage.spatial), &Span::IsCut)) {
+    // A step's part of an online reduction is complete in itself.
+    if (stage.SteppedAxis() < stage.spatial &&
+        std::ranges::any_of(std::span(nest.box).subspan(stage.spatial), &Span::IsCut)) {
       for (const Reduction& reduction : stage.reductions) {
         const ScalarType type = reduction.term->type;
         if (nest.partials.empty() && tensor.type == type) {

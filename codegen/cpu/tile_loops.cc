@@ -26,9 +26,7 @@ int64_t CountTiles(const Nest& nest, const TileLevel& level) {
 }  // namespace
 
 void EmitTileLoop(ir::Builder& builder, const std::string& name, const Span& span, int64_t size,
-                  const std::function<void(const Span&)>& body) {
-  std::vector<Index> ends;
-  ends.reserve(span.ends.size());
+                  const std::function<void(const Span&)>& body, std::vector<Index> ends) {
   for (const Index& end : span.ends) ends.push_back((end - span.start + (size - 1)).Quotient(size));
   builder.For(name, {0}, std::move(ends), [&](const Index& counter) { body(Piece(span, size, counter)); });
 }

@@ -9,9 +9,10 @@
 
 namespace hone {
 
-// A loop over the pieces of `span`, each `size` long but for the last.
+// A loop over the pieces of `span`, each `size` long but for the last. It stops before any of the numbers
+// `ends`.
 void EmitTileLoop(ir::Builder& builder, const std::string& name, const Span& span, int64_t size,
-                  const std::function<void(const Span&)>& body);
+                  const std::function<void(const Span&)>& body, std::vector<Index> ends = {});
 
 // How many tasks the level runs as: 1 unless it is bound to threads.
 int64_t CountTasks(const Nest& nest, const TileLevel& level, int threads);

@@ -1,4 +1,8 @@
+#include <numeric>
+
+#include "codegen/conditions.h"
 #include "codegen/gpu/block.h"
+#include "codegen/gpu/tile_order.h"
 #include "codegen/group_lowering.h"
 
 namespace hone {
@@ -12,26 +16,17 @@ class LaunchLowering {
 
   void Run() {
     const Stage& host = graph_.stages[context_.group.host];
-    const TileLevel& level = ScheduleOf(context_.group.host).levels[kBlockLevel];
-    std::vector<int64_t> counts;
-    int64_t blocks = 1;
-    for (const int axis : level.order)
-      blocks *= counts.emplace_back(CeilDiv(host.axes[axis].extent, level.sizes[axis]));
-    int64_t threads = kWarpSize;
+    const StageSchedule& schedule = ScheduleOf(context_.group.host);
     for (const auto& [stage, axes] : context_.group.axes)
-      threads = std::max(threads, CountThreads(ScheduleOf(stage)));
-
-    builder_.Launch(blocks, threads, [&](const Index& block, const Index& thread) {
-      const std::vector<Index> numbers =
-          builder_.Digits(block, counts, [&](int i) { return host.axes[level.order[i]].name; });
-      for (const auto& [stage, axes] : context_.group.axes) {
-        std::vector<Index> starts(graph_.stages[stage].axes.size());
-        for (int i = 0; i < Count(counts); ++i) {
-          if (counts[i] > 1) starts[axes[level.order[i]]] = numbers[i] * level.sizes[level.order[i]];
-        }
-        RunStage(stage, starts, thread, threads);
-        if (stage != context_.group.host) builder_.Append({ir::Barrier{}});
-      }
+      threads_ = std::max(threads_, CountThreads(ScheduleOf(stage)));
+    const ir::LaunchShape shape{CountTiles(host, schedule), threads_, schedule.launch.resident_blocks, 1,
+                                schedule.launch.early};
+    builder_.Launch(shape, [&](const Index& block, const Index& thread) {
+      AwaitEarlierLaunch(builder_, schedule.launch);
+      thread_ = thread;
+      starts_ = TileStarts(builder_, host, schedule, block);
+      schedule.online_step > 0 ? RunSteps(schedule) : RunMembers(0);
+      RunStage(context_.group.host, StartsOf(context_.group.host, 0));
       return shared_.most_bytes();
     });
   }
@@ -39,26 +34,81 @@ class LaunchLowering {
  private:
   const StageSchedule& ScheduleOf(int stage) const { return context_.scheduled.stages[stage]; }
 
+  std::vector<Index> StartsOf(int position, const Index& step) const {
+    std::vector<Index> starts = context_.StartsOf(position, starts_);
+    if (const int axis = graph_.stages[position].SteppedAxis(); axis >= 0)
+      starts[axis] = step * ScheduleOf(context_.group.host).online_step;
+    return starts;
+  }
+
+  void RunMembers(const Index& step) {
+    for (const auto& [stage, axes] : context_.group.axes) {
+      if (stage == context_.group.host) continue;
+      if (!graph_.stages[stage].Initial()) Place(stage, StartsOf(stage, step));
+      RunStage(stage, StartsOf(stage, step));
+      builder_.Append({ir::Barrier{}});
+    }
+  }
+
+  void RunSteps(const StageSchedule& schedule) {
+    for (const auto& [stage, axes] : context_.group.axes) {
+      if (const std::optional<double> initial = graph_.stages[stage].Initial()) Initialize(stage, *initial);
+    }
+    builder_.Append({ir::Barrier{}});
+    std::vector<Index> ends = UnmaskedSteps(graph_, context_.group, starts_,
+                                            schedule.levels[kBlockLevel].sizes, schedule.online_step);
+    ends.emplace_back(CeilDiv(graph_.SteppedExtent(context_.group.host), schedule.online_step));
+    builder_.For("step", {0}, std::move(ends), [&](const Index& step) { RunMembers(step); });
+  }
+
+  // The threads take the points of the stage's tile in turn.
+  void Initialize(int position, double initial) {
+    const Stage& stage = graph_.stages[position];
+    const std::vector<Index> starts = StartsOf(position, 0);
+    Place(position, starts);
+    const auto sizes = std::span(ScheduleOf(position).levels[kBlockLevel].sizes).first(stage.spatial);
+    const int64_t points = std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
+    builder_.For("round", {0}, {(Index(points + threads_ - 1) - thread_).Quotient(threads_)},
+                 [&](const Index& round) {
+                   const std::vector<Index> offsets = builder_.Digits(
+                       round * threads_ + thread_, sizes, [&](int axis) { return stage.axes[axis].name; });
+                   Tile tile{.limits = stage.Extents()};
+                   for (int axis = 0; axis < Count(starts); ++axis)
+                     tile.sides.push_back({starts[axis] + (stage.IsSpatial(axis) ? offsets[axis] : 0), 1});
+                   TileEvaluator(builder_, {}, tile)
+                       .Write(ViewOf(stage.tensor, stage.subscripts), Position(starts.size()),
+                              builder_.Constant({stage.value->type, 1}, initial));
+                 });
+  }
+
   View ViewOf(int tensor, std::span<const Index> subscripts) const {
     const auto tile = tiles_.find(tensor);
     if (tile != tiles_.end()) return tile->second.second.ViewOf(tile->second.first, subscripts);
     return {context_.memory.Whole(tensor), Flatten(subscripts, graph_.tensors[tensor].shape)};
   }
 
-  void RunStage(int position, const std::vector<Index>& starts, const Index& thread, int64_t threads) {
+  void Place(int position, const std::vector<Index>& starts) {
     const Stage& stage = graph_.stages[position];
-    const StageSchedule& schedule = ScheduleOf(position);
-    if (context_.IsInternal(stage.tensor)) {
-      const Tensor& tensor = graph_.tensors[stage.tensor];
-      const TensorTile tile(tensor, stage, starts, schedule.levels[kBlockLevel].sizes);
-      if (shared_.used_bytes() + tile.Elements() * Bytes(tensor.type) <= kSharedTemporaryBytes) {
-        tiles_.emplace(stage.tensor,
-                       std::pair(shared_.Allocate(tensor.name, tensor.type, tile.Elements()), tile));
-      }
+    const Tensor& tensor = graph_.tensors[stage.tensor];
+    const TensorTile tile(tensor, stage, starts, ScheduleOf(position).levels[kBlockLevel].sizes);
+    if (context_.IsInternal(stage.tensor) &&
+        shared_.used_bytes() + tile.Elements() * Bytes(tensor.type) <= kSharedTemporaryBytes) {
+      tiles_.emplace(stage.tensor,
+                     std::pair(shared_.Allocate(tensor.name, tensor.type, tile.Elements()), tile));
     }
-    BlockStage block{builder_, shared_,  graph_,
-                     stage,    schedule, thread,
-                     threads,  {},       ViewOf(stage.tensor, stage.subscripts)};
+  }
+
+  void RunStage(int position, const std::vector<Index>& starts) {
+    const Stage& stage = graph_.stages[position];
+    BlockStage block{builder_,
+                     shared_,
+                     graph_,
+                     stage,
+                     ScheduleOf(position),
+                     thread_,
+                     threads_,
+                     {},
+                     ViewOf(stage.tensor, stage.subscripts)};
     ForEachNode(stage, [&](const Expr& node) {
       if (node->op == Op::kLoad) block.views[node.get()] = ViewOf(node->id, node->indices);
     });
@@ -86,6 +136,9 @@ class LaunchLowering {
   const StageGraph& graph_;
   ir::Builder& builder_;
   SharedMemory shared_;
+  int64_t threads_ = kWarpSize;
+  Index thread_;
+  std::vector<Index> starts_;                        // of the block's tile of the host
   std::map<int, std::pair<int, TensorTile>> tiles_;  // the temporaries in shared memory, with their buffers
 };
 
@@ -102,6 +155,10 @@ std::vector<Index> BlockStage::WorkerCoordinates(const Index& number) const {
   return coordinates;
 }
 
-void LowerGroupForGpu(const GroupContext& context) { LaunchLowering(context).Run(); }
+void LowerGroupForGpu(const GroupContext& context) {
+  context.scheduled.stages[context.group.host].instruction == Instruction::kWarpgroup
+      ? LowerGroupForWarpgroups(context)
+      : LaunchLowering(context).Run();
+}
 
 }  // namespace hone

@@ -28,7 +28,9 @@ class Pipeline {
     for (const int axis : block.schedule.levels[kStepLevel].order) {
       if (stage_.IsSpatial(axis)) continue;
       axes_.push_back(axis);
-      steps_ *= counts_.emplace_back(CeilDiv(stage_.axes[axis].extent, block.StepSize(axis)));
+      const int64_t extent =
+          std::min(stage_.axes[axis].extent, block.schedule.levels[kBlockLevel].sizes[axis]);
+      steps_ *= counts_.emplace_back(CeilDiv(extent, block.StepSize(axis)));
     }
     for (const Staging& staging : block.schedule.stagings) {
       const Expr load = Operands(stage_)[staging.operand];
@@ -43,7 +45,7 @@ class Pipeline {
   void Run(const Consume& consume) {
     builder_.For("ahead", {0}, {depth_ - 1}, [&](const Index& step) { Fetch(step); });
     builder_.For("step", {0}, {steps_}, [&](const Index& step) {
-      if (depth_ > 1) builder_.Append({ir::AwaitCopies{depth_ - 2}});
+      if (depth_ > 1) builder_.Append({ir::Control{ir::Control::kAwaitCopies, depth_ - 2}});
       if (!operands_.empty()) {
         builder_.Append({ir::Barrier{}});
         Fetch(step + (depth_ - 1));
@@ -63,7 +65,8 @@ class Pipeline {
     const std::vector<Index> numbers =
         builder_.Digits(step, counts_, [&](int i) { return stage_.axes[axes_[i]].name; });
     std::vector<Index> origins = origins_;
-    for (size_t i = 0; i < axes_.size(); ++i) origins[axes_[i]] = numbers[i] * block_.StepSize(axes_[i]);
+    for (size_t i = 0; i < axes_.size(); ++i)
+      origins[axes_[i]] = origins[axes_[i]] + numbers[i] * block_.StepSize(axes_[i]);
     return origins;
   }
 
@@ -85,7 +88,7 @@ class Pipeline {
       for (const SharedOperand& operand : operands_)
         CopyTile(operand, origins, SharedView(operand, origins, slot));
     });
-    if (depth_ > 1) builder_.Append({ir::CommitCopies{}});
+    if (depth_ > 1) builder_.Append({ir::Control{ir::Control::kCommitCopies}});
   }
 
   // The most elements along `axis` that are contiguous and aligned wherever a copy starts.

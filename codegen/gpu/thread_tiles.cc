@@ -10,7 +10,7 @@ namespace {
 using ir::Register;
 
 // A step's terms are unrolled up to about this many instructions, and looped beyond.
-constexpr int64_t kUnrolledCost = 1024;
+constexpr int64_t kUnrolledCost = 4096;
 
 // Along each axis, thread t of n takes `run` points from t * run, and again every n * run points:
 //
@@ -118,10 +118,7 @@ class ThreadTiles {
       for (Register& total : totals_[i]) {
         if (results_.lanes == 1) total = ir::ReduceLanes(builder_, combiner, total);
         for (int distance = 1; distance < kWarpSize; distance *= 2) {
-          if ((bits & distance) == 0) continue;
-          const Register other = builder_.NewRegister(builder_.TypeOf(total));
-          builder_.Append({ir::Exchange{other, total, distance}});
-          total = builder_.Apply(combiner, {total, other});
+          if ((bits & distance) != 0) total = ir::CombineWithThread(builder_, combiner, total, distance);
         }
       }
       if (bits >= kWarpSize) CombineWarps(combiner, bits & -int64_t{kWarpSize}, totals_[i]);

@@ -1,9 +1,9 @@
 // Infix arithmetic on LLVM values, so that the prelude reads as mathematics.
 #pragma once
 
-#include <llvm/IR/IRBuilder.h>
-
 #include <span>
+
+#include "codegen/llvm/prelude.h"
 
 namespace hone {
 
@@ -84,8 +84,14 @@ class Number {
     return With(builder_->CreateSelect(condition.value_, instead.Beside(*this), value_));
   }
   // These keep a NaN.
-  Number AtMost(double limit) const { return Unless(Like(limit) < *this, limit); }
-  Number AtLeast(double limit) const { return Unless(Like(limit) > *this, limit); }
+  Number AtMost(double limit) const {
+    return IsForGpu(*builder_) && !IsDouble() ? With(builder_->CreateMinimum(value_, Like(limit).value_))
+                                              : Unless(Like(limit) < *this, limit);
+  }
+  Number AtLeast(double limit) const {
+    return IsForGpu(*builder_) && !IsDouble() ? With(builder_->CreateMaximum(value_, Like(limit).value_))
+                                              : Unless(Like(limit) > *this, limit);
+  }
 
   // The polynomial with these coefficients, the constant first.
   Number Polynomial(std::span<const double> coefficients) const {

@@ -1,5 +1,6 @@
 #include "codegen/llvm/operations.h"
 
+#include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
 
 #include "codegen/llvm/prelude.h"
@@ -71,6 +72,8 @@ Value* IntegerOperation(Builder& b, Op op, Value* x, Value* y) {
 
 // NaN wins. The inner select is one instruction on x86, and already keeps a NaN in `y`.
 Value* Extreme(Builder& b, Op op, Value* x, Value* y) {
+  if (IsForGpu(b) && x->getType()->getScalarType()->isFloatTy())
+    return b.CreateBinaryIntrinsic(op == Op::kMax ? intrinsic::maximum : intrinsic::minimum, x, y);
   if (llvm::isa<llvm::Constant>(y)) std::swap(x, y);
   Value* ordered = b.CreateSelect(op == Op::kMax ? b.CreateFCmpOGT(x, y) : b.CreateFCmpOLT(x, y), x, y);
   return b.CreateSelect(b.CreateFCmpUNO(x, x), x, ordered);
@@ -133,8 +136,24 @@ Value* RoundToOdd(Builder& b, Value* wide) {
                          nearest->getType());
 }
 
-// In integer instructions, because the hardware's conversion flushes subnormals.
+// Two at a time. The instruction takes the upper one first.
+Value* FloatToBrainOnGpu(Builder& b, Value* value, llvm::Type* result) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(result);
+  if (vector == nullptr)
+    return b.CreateBitCast(b.CreateIntrinsic(intrinsic::nvvm_f2bf16_rn, {value}), result);
+  const unsigned pairs = vector->getNumElements() / 2;
+  Value* words = llvm::PoisonValue::get(llvm::FixedVectorType::get(b.getInt32Ty(), pairs));
+  for (uint64_t i = 0; i < pairs; ++i) {
+    Value* pair = b.CreateIntrinsic(intrinsic::nvvm_ff2bf16x2_rn, {b.CreateExtractElement(value, 2 * i + 1),
+                                                                   b.CreateExtractElement(value, 2 * i)});
+    words = b.CreateInsertElement(words, b.CreateBitCast(pair, b.getInt32Ty()), i);
+  }
+  return b.CreateBitCast(words, result);
+}
+
+// In integer instructions, because a CPU's conversion flushes subnormals.
 Value* FloatToBrain(Builder& b, Value* value, llvm::Type* result) {
+  if (IsForGpu(b)) return FloatToBrainOnGpu(b, value, result);
   llvm::Type* type = value->getType()->getWithNewType(b.getInt32Ty());
   Value* bits = b.CreateBitCast(value, type);
   Value* rounded =

@@ -1,5 +1,6 @@
 #include "codegen/llvm/prelude.h"
 
+#include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
@@ -40,13 +41,33 @@ Pair Product(const Number& a, const Number& b) {
   return {product, a.Fma(b, -product)};
 }
 
+// A GPU has 2^x for f32, within 2 ulp.
+bool HasExp2(const Number& x) { return IsForGpu(x.builder()) && !x.IsDouble(); }
+
+Number Exp2(const Number& x, bool flushes) {
+  llvm::IRBuilder<>& b = x.builder();
+  const auto id = flushes ? llvm::Intrinsic::nvvm_ex2_approx_ftz : llvm::Intrinsic::nvvm_ex2_approx;
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(x.type());
+  if (vector == nullptr) return x.With(b.CreateUnaryIntrinsic(id, x.value()));
+  llvm::Value* result = x.value();
+  for (unsigned i = 0; i < vector->getNumElements(); ++i)
+    result =
+        b.CreateInsertElement(result, b.CreateUnaryIntrinsic(id, b.CreateExtractElement(x.value(), i)), i);
+  return x.With(result);
+}
+
 class Functions {
  public:
   explicit Functions(bool scales) : scales_(scales) {}
 
   Number Exp(const Number& x) const {
     const double limit = FormatOf(x).exp_limit;
-    return BoundedExp(x.AtMost(limit).AtLeast(-limit));
+    return BoundedExp(HasExp2(x) ? x.AtLeast(-limit) : x.AtMost(limit).AtLeast(-limit));
+  }
+
+  Number Decay(const Number& x) const {
+    return HasExp2(x) ? Exp2(x * std::numbers::log2e, /*flushes=*/true)
+                      : BoundedExp(x.AtLeast(-FormatOf(x).exp_limit));
   }
 
   static Number Log(const Number& x) {
@@ -68,7 +89,8 @@ class Functions {
   Number Erf(const Number& x) const {
     const FloatFormat& format = FormatOf(x);
     const Number a = x.Abs().AtMost(format.erf_limit);
-    const Number large = a.Like(1) - BoundedExp((a - 1).Polynomial(format.erf_large));
+    const Number log_of_rest = (a - 1).Polynomial(format.erf_large);
+    const Number large = a.Like(1) - (HasExp2(x) ? Decay(log_of_rest) : BoundedExp(log_of_rest));
     return large.Unless(a < 1, a.MulAdd((a * a).Polynomial(format.erf_small), a)).WithSignOf(x);
   }
 
@@ -84,9 +106,16 @@ class Functions {
   }
 
  private:
-  // For |x| within exp_limit, or NaN.
+  // For |x| within exp_limit, or NaN. On a GPU x may be greater.
   Number BoundedExp(const Number& x) const {
     const FloatFormat& format = FormatOf(x);
+    if (HasExp2(x)) {
+      // The power stays finite, and what its exponent leaves of x corrects it, or makes it overflow.
+      constexpr auto kLn2 = static_cast<float>(std::numbers::ln2);
+      const Number t = (x * std::numbers::log2e).AtMost(0x1.fffffep6);
+      const Number power = Exp2(t, /*flushes=*/false);
+      return power.Fma(t.Fma(kLn2 - std::numbers::ln2, t.Fma(-kLn2, x)), power);
+    }
     const Number shifted = x.MulAdd(std::numbers::log2e, Rounder(x));
     const Number n = shifted - Rounder(x);
     const Number r = n.MulAdd(-format.ln2_low, n.MulAdd(-format.ln2_high, x));
@@ -170,17 +199,22 @@ llvm::Value* CallPrelude(llvm::IRBuilder<>& builder, std::string_view name,
                             operands);
 }
 
+bool IsForGpu(const llvm::IRBuilder<>& builder) {
+  return builder.GetInsertBlock()->getModule()->getTargetTriple().isNVPTX();
+}
+
 bool DefinePreludeFunction(llvm::Function& function, bool scales) {
   llvm::StringRef symbol = function.getName();
   if (!symbol.consume_front("hone.")) return false;
   const llvm::StringRef name = symbol.split('.').first;
-  if (!llvm::is_contained({"exp", "log", "tanh", "erf", "sin", "cos", "pow"}, name)) return false;
+  if (!llvm::is_contained({"exp", "log", "tanh", "erf", "sin", "cos", "pow", "decay"}, name)) return false;
 
   llvm::IRBuilder<> builder(llvm::BasicBlock::Create(function.getContext(), "", &function));
   const Functions functions(scales);
   const Number x(builder, function.getArg(0));
   const auto body = [&] {
     if (name == "exp") return functions.Exp(x);
+    if (name == "decay") return functions.Decay(x);
     if (name == "log") return Functions::Log(x);
     if (name == "tanh") return functions.Tanh(x);
     if (name == "erf") return functions.Erf(x);

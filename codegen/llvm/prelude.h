@@ -7,9 +7,11 @@
 
 namespace hone {
 
-// Calls "hone.NAME.TYPE", such as hone.exp.v16f32. NAME is exp, log, tanh, erf, sin, cos or pow.
+// Calls "hone.NAME.TYPE", such as hone.exp.v16f32. NAME is exp, log, tanh, erf, sin, cos, pow or decay.
 llvm::Value* CallPrelude(llvm::IRBuilder<>& builder, std::string_view name,
                          llvm::ArrayRef<llvm::Value*> operands);
+
+bool IsForGpu(const llvm::IRBuilder<>& builder);
 
 // A jit::Prelude for those names. `scales` says that the target is x86 with AVX-512, which has an
 // instruction that multiplies by a power of two.

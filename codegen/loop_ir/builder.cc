@@ -14,6 +14,12 @@ int Builder::AddBuffer(Buffer buffer) {
   return Count(function_.buffers) - 1;
 }
 
+int Builder::AddTensorMap(int buffer, const TensorMapShape& shape) {
+  function_.tensor_maps.push_back({buffer, shape});
+  return AddBuffer({function_.buffers[buffer].name + ".map", ScalarType::kU8, kTensorMapBytes,
+                    Place::kTensorMap, Count(function_.tensor_maps) - 1});
+}
+
 Index Builder::Uniform(const Index& condition, int lanes) const {
   Index simple = PullOutLane(condition);
   if (!simple.Uses(kLane) || simple.UsesInQuotient(kLane) || std::abs(simple.Coefficient(kLane)) != 1)
@@ -161,6 +167,12 @@ Index Builder::Let(const std::string& name, const Index& value, Interval range) 
   return Index::Variable(counter);
 }
 
+Index Builder::Uniformly(const std::string& name, const Index& value, Interval range) {
+  const int counter = NewCounter(name, range);
+  Append({ir::Let{counter, value, true}});
+  return Index::Variable(counter);
+}
+
 std::vector<Index> Builder::Digits(const Index& number, std::span<const int64_t> counts,
                                    const std::function<std::string(int)>& name) {
   std::vector<Index> digits(counts.size());
@@ -240,11 +252,11 @@ void Builder::Parallel(int64_t tasks, const LoopBody& body) {
   Append({ir::Parallel{counter, tasks, std::move(block)}});
 }
 
-void Builder::Launch(int64_t blocks, int64_t threads,
+void Builder::Launch(const LaunchShape& shape,
                      const std::function<int64_t(const Index&, const Index&)>& body) {
   HONE_CHECK(blocks_.size() == 1);
   ir::Launch launch{
-      NewCounter("block", {0, blocks - 1}), NewCounter("thread", {0, threads - 1}), blocks, threads, 0, {}};
+      NewCounter("block", {0, shape.blocks - 1}), NewCounter("thread", {0, shape.threads - 1}), shape, 0, {}};
   launch.body = Nested([&] {
     launch.shared_bytes = body(Index::Variable(launch.block_counter), Index::Variable(launch.thread_counter));
   });

@@ -17,6 +17,8 @@ class Builder {
   explicit Builder(Function& function);
 
   int AddBuffer(Buffer buffer);
+  // Returns the map as a buffer.
+  int AddTensorMap(int buffer, const TensorMapShape& shape);
   const Buffer& buffer(int id) const { return function_.buffers[id]; }
   Type TypeOf(Register id) const { return function_.registers[id].type; }
 
@@ -59,13 +61,16 @@ class Builder {
   // A counter equal to `value`, which the caller knows to lie in `range`.
   Index Let(const std::string& name, const Index& value, Interval range);
 
+  // The same for a value on which the threads of each warp agree. The whole warp must reach it.
+  Index Uniformly(const std::string& name, const Index& value, Interval range);
+
   using Body = std::function<void()>;
   using LoopBody = std::function<void(const Index& counter)>;
   void For(const std::string& name, std::vector<Index> begins, std::vector<Index> ends, const LoopBody& body);
   void If(std::vector<Index> conditions, const Body& then, const Body& otherwise = {});
   void Parallel(int64_t tasks, const LoopBody& body);
   // `body` returns the shared memory it needs, in bytes.
-  void Launch(int64_t blocks, int64_t threads,
+  void Launch(const LaunchShape& shape,
               const std::function<int64_t(const Index& block, const Index& thread)>& body);
 
  private:

@@ -48,6 +48,12 @@ std::vector<Register> Transpose(Builder& builder, std::vector<Register> rows) {
   return rows;
 }
 
+Register CombineWithThread(Builder& builder, Op combiner, Register value, int distance) {
+  const Register other = builder.NewRegister(builder.TypeOf(value));
+  builder.Append({Exchange{other, value, distance}});
+  return builder.Apply(combiner, {value, other});
+}
+
 Register PickLanes(Builder& builder, Register low, Register high, int count, int first, int step) {
   std::vector<int> picks(count);
   for (int i = 0; i < count; ++i) picks[i] = first + i * step;

@@ -13,6 +13,9 @@ std::vector<Register> Transpose(Builder& builder, std::vector<Register> rows);
 // Combines the lanes of a vector into a scalar, always in the same order.
 Register ReduceLanes(Builder& builder, Op combiner, Register vector);
 
+// On a GPU: combines a scalar with that of the thread whose number differs by XOR with `distance`.
+Register CombineWithThread(Builder& builder, Op combiner, Register value, int distance);
+
 // Lanes first, first + step, ... of `low` followed by `high`.
 Register PickLanes(Builder& builder, Register low, Register high, int count, int first, int step);
 

@@ -22,6 +22,14 @@ typedef struct hone_kernel hone_kernel;
  * path, every kernel gets its default schedule. */
 HONE_API int hone_open(const char* db_path, hone_library** library);
 
+/* Adds a database below those that the library has, such as a shipped one below the user's own. The best
+ * kind of match in any of them is used, from the highest that has it. */
+HONE_API int hone_add_base(hone_library* library, const char* db_path);
+
+/* From now on, a kernel that is compiled with no exact match is noted in this suite file, and its runs are
+ * added to its weight when it is released. Processes may share the file. NULL stops it. */
+HONE_API int hone_log_misses(hone_library* library, const char* suite_path);
+
 /* Compiles `workload`, such as "matmul M=512 N=512 K=512", for `target` (NULL means "cpu"), with the
  * database's schedule for this machine, or else the default. `constants` points to the const inputs, in
  * order; they are copied, and it may be NULL if there are none. */

@@ -54,6 +54,11 @@ class Library {
   Library() { Open(nullptr); }
   explicit Library(const std::string& db_path) { Open(db_path.c_str()); }
 
+  void AddBase(const std::string& db_path) { Failure::Check(hone_add_base(library_.get(), db_path.c_str())); }
+  void LogMisses(const std::string& suite_path) {
+    Failure::Check(hone_log_misses(library_.get(), suite_path.c_str()));
+  }
+
   // `constants` has one pointer for each const input.
   CompiledKernel Compile(const std::string& workload, const std::string& target = "cpu",
                          const std::vector<const void*>& constants = {}) const {

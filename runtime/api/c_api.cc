@@ -1,80 +1,109 @@
 #include <filesystem>
 #include <memory>
+#include <mutex>
 
 #include "hone/hone.h"
+#include "runtime/api/guard.h"
 #include "runtime/core/parallel_for.h"
 #include "runtime/hardware.h"
 #include "runtime/kernel.h"
+#include "runtime/miss_log.h"
 
-// Each lookup opens the file anew. So no connection crosses a fork, and a replaced file is noticed.
+// Each lookup opens the files anew. So no connection crosses a fork, and a replaced file is noticed.
 struct hone_library {
-  std::string path;  // empty: default schedules only
+  std::mutex mutex;
+  std::vector<std::string> paths;  // the top layer first
+  std::string miss_log;            // empty for none
 };
 
 struct hone_kernel : hone::Kernel {
   using Kernel::Kernel;
+
+  void Run(void* const* arguments, void* workspace, void* stream) const {
+    if (miss) miss->CountRun();
+    Kernel::Run(arguments, workspace, stream);
+  }
+
+  std::unique_ptr<hone::Miss> miss;
 };
 
 namespace {
 
-thread_local std::string last_error;
+using hone::Guard;
+using hone::RequirePointer;
 
-template <typename Body>
-int Guard(const Body& body) noexcept {
-  try {
-    body();
-    return 0;
-  } catch (const std::exception& error) {
-    last_error = error.what();
-    return 1;
-  }
-}
-
-void Require(const void* pointer, const char* name) {
-  if (pointer == nullptr) [[unlikely]]
-    hone::Fail("{} is null", name);
+void AddLayer(hone_library& library, const char* path) {
+  const hone::Database checked(path, hone::sql::Access::kRead);
+  const std::scoped_lock lock(library.mutex);
+  library.paths.push_back(std::filesystem::absolute(path));
 }
 
 }  // namespace
 
 int hone_open(const char* db_path, hone_library** library) {
   return Guard([&] {
-    Require(static_cast<const void*>(library), "library");
+    RequirePointer(static_cast<const void*>(library), "library");
     *library = nullptr;
-    if (db_path != nullptr) const hone::Database checked(db_path, hone::sql::Access::kRead);
-    *library = new hone_library{db_path != nullptr ? std::filesystem::absolute(db_path).string() : ""};
+    auto opened = std::make_unique<hone_library>();
+    if (db_path != nullptr) AddLayer(*opened, db_path);
+    *library = opened.release();
+  });
+}
+
+int hone_add_base(hone_library* library, const char* db_path) {
+  return Guard([&] {
+    RequirePointer(library, "library");
+    RequirePointer(db_path, "db_path");
+    AddLayer(*library, db_path);
+  });
+}
+
+int hone_log_misses(hone_library* library, const char* suite_path) {
+  return Guard([&] {
+    RequirePointer(library, "library");
+    std::string path = suite_path != nullptr ? hone::OpenMissLog(suite_path) : "";
+    const std::scoped_lock lock(library->mutex);
+    library->miss_log = std::move(path);
   });
 }
 
 int hone_compile(hone_library* library, const char* workload, const char* target,
                  const void* const* constants, hone_kernel** kernel) {
   return Guard([&] {
-    Require(static_cast<const void*>(kernel), "kernel");
+    RequirePointer(static_cast<const void*>(kernel), "kernel");
     *kernel = nullptr;
-    Require(library, "library");
-    Require(workload, "workload");
+    RequirePointer(library, "library");
+    RequirePointer(workload, "workload");
     const hone::Workload parsed = hone::ParseWorkload(workload);
     const hone::Target resolved = hone::HostTarget(target != nullptr ? target : "");
-    auto database = library->path.empty()
-                        ? nullptr
-                        : std::make_unique<hone::Database>(library->path, hone::sql::Access::kRead);
-    *kernel = new hone_kernel(parsed, resolved, hone::Select(database.get(), parsed, resolved), constants);
+    std::unique_lock lock(library->mutex);
+    const std::vector<std::string> paths = library->paths;
+    const std::string miss_log = library->miss_log;
+    lock.unlock();
+    std::vector<hone::Database> layers;
+    layers.reserve(paths.size());
+    for (const std::string& path : paths) layers.emplace_back(path, hone::sql::Access::kRead);
+    const hone::Selection selection = hone::Select(layers, parsed, resolved);
+    auto compiled = std::make_unique<hone_kernel>(parsed, resolved, selection, constants);
+    if (!miss_log.empty() && selection.match != hone::Match::kExact)
+      compiled->miss = std::make_unique<hone::Miss>(miss_log, parsed.spec);
+    *kernel = compiled.release();
   });
 }
 
 int hone_run(const hone_kernel* kernel, void* const* args, void* stream) {
   return Guard([&] {
-    Require(kernel, "kernel");
-    Require(static_cast<const void*>(args), "args");
+    RequirePointer(kernel, "kernel");
+    RequirePointer(static_cast<const void*>(args), "args");
     kernel->Run(args, nullptr, stream);
   });
 }
 
 int hone_run_with(const hone_kernel* kernel, void* const* args, void* workspace, void* stream) {
   return Guard([&] {
-    Require(kernel, "kernel");
-    Require(static_cast<const void*>(args), "args");
-    if (kernel->workspace_bytes() > 0) Require(workspace, "workspace");
+    RequirePointer(kernel, "kernel");
+    RequirePointer(static_cast<const void*>(args), "args");
+    if (kernel->workspace_bytes() > 0) RequirePointer(workspace, "workspace");
     kernel->Run(args, workspace, stream);
   });
 }
@@ -91,12 +120,12 @@ void hone_release(hone_kernel* kernel) { delete kernel; }
 
 void hone_close(hone_library* library) { delete library; }
 
-const char* hone_last_error(void) { return last_error.c_str(); }
+const char* hone_last_error(void) { return hone::last_error.c_str(); }
 
 int hone_register_symbol(const char* name, void* address) {
   return Guard([&] {
-    Require(name, "name");
-    Require(address, "address");
+    RequirePointer(name, "name");
+    RequirePointer(address, "address");
     hone::KernelCompiler::Shared().session().Register(name, address);
   });
 }

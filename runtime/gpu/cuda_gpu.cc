@@ -1,6 +1,8 @@
 #include "runtime/gpu/cuda_gpu.h"
 
 #include <algorithm>
+#include <bit>
+#include <map>
 #include <mutex>
 
 #include "runtime/core/gpu_launch.h"
@@ -76,11 +78,9 @@ std::shared_ptr<void> Own(Handle context, cuda::Result (*destroy)(Handle), std::
 
 class CudaProgram : public GpuProgram {
  public:
-  CudaProgram(Handle context, const KernelObject& object, const jit::LoadedCode& host)
-      : context_(context),
-        entry_(host.FindFunction<GpuEntryFunction>(kEntryName)),
-        shared_bytes_(object.shared_bytes) {
-    if (shared_bytes_.empty()) return;
+  CudaProgram(Handle context, const KernelCode& code)
+      : context_(context), entry_(GpuEntryOf(code)), needs_(code.gpu_kernels) {
+    if (needs_.empty()) return;
     // The linker compiles PTX without holding the context's lock, so several threads can at once.
     std::string log(2048, '\0');
     std::array<int, 2> options = {cuda::kJitErrorLogBuffer, cuda::kJitErrorLogBufferSizeBytes};
@@ -89,17 +89,19 @@ class CudaProgram : public GpuProgram {
     const auto link = Own(context, Driver().LinkDestroy, "start compiling PTX", [&](Handle* made) {
       return Driver().LinkCreate(options.size(), options.data(), values.data(), made);
     });
-    std::string ptx = object.ptx;
+    std::string ptx = code.ptx;
     void* binary = nullptr;
     size_t binary_bytes = 0;
-    cuda::Result result = Driver().LinkAddData(link.get(), cuda::kJitInputPtx, ptx.data(), ptx.size() + 1,
-                                               "hone.ptx", 0, nullptr, nullptr);
-    if (result == 0) result = Driver().LinkComplete(link.get(), &binary, &binary_bytes);
+    if (getenv("HONE_X_DIRECT")) binary = ptx.data();
+    cuda::Result result = binary ? 0
+                                 : Driver().LinkAddData(link.get(), cuda::kJitInputPtx, ptx.data(),
+                                                        ptx.size() + 1, "hone.ptx", 0, nullptr, nullptr);
+    if (result == 0 && !binary) result = Driver().LinkComplete(link.get(), &binary, &binary_bytes);
     Check(result, "compile PTX " + log.substr(0, log.find('\0')));
     module_ = Own(context, Driver().ModuleUnload, "load a module",
                   [&](Handle* made) { return Driver().ModuleLoadData(made, binary); });
 
-    for (const int64_t bytes : shared_bytes_) {
+    for (const auto& [bytes, cluster_blocks, early] : needs_) {
       const std::string name = kGpuKernelPrefix + std::to_string(kernels_.size());
       Check(Driver().ModuleGetFunction(&kernels_.emplace_back(), module_.get(), name.c_str()),
             "find a kernel");
@@ -124,9 +126,27 @@ class CudaProgram : public GpuProgram {
 
    private:
     void Launch(int kernel, int blocks, int threads, void** parameters) override {
-      Check(Driver().LaunchKernel(program_.kernels_[kernel], blocks, 1, 1, threads, 1, 1,
-                                  program_.shared_bytes_[kernel], stream_, parameters, nullptr),
+      const GpuKernelNeeds& needs = program_.needs_[kernel];
+      const cuda::LaunchAttribute early;
+      const cuda::LaunchConfig config{{static_cast<unsigned>(blocks), 1, 1},
+                                      {static_cast<unsigned>(threads), 1, 1},
+                                      static_cast<unsigned>(needs.shared_bytes),
+                                      stream_,
+                                      &early,
+                                      needs.early && Driver().version >= cuda::kEarlyLaunchVersion ? 1U : 0U};
+      Check(Driver().LaunchKernelEx(&config, program_.kernels_[kernel], parameters, nullptr),
             "launch a kernel");
+    }
+
+    // Elements are unsigned integers of 1, 2, 4 or 8 bytes to the driver: its types 0, 1, 2 and 4. Its
+    // swizzles 1, 2 and 3 are for rows of 32, 64 and 128 bytes.
+    void Map(void* map, void* tensor, const TensorMapShape& shape) override {
+      const int swizzle = std::countr_zero(shape.box[0] * shape.element_bytes / 16);
+      Check(Driver().TensorMapEncodeTiled(map, static_cast<int>(shape.element_bytes / 2), shape.rank, tensor,
+                                          shape.extents.data(), &shape.strides[1], shape.box.data(),
+                                          shape.steps.data(), /*interleave=*/0, swizzle,
+                                          cuda::kPromoteTo128Bytes, /*fill with NaN=*/0),
+            "describe a tensor to the copy engine");
     }
 
     const CudaProgram& program_;
@@ -135,7 +155,7 @@ class CudaProgram : public GpuProgram {
 
   Handle context_;
   GpuEntryFunction* entry_;
-  std::vector<int64_t> shared_bytes_;
+  std::vector<GpuKernelNeeds> needs_;
   std::shared_ptr<void> module_;
   std::vector<Handle> kernels_;
 };
@@ -152,8 +172,8 @@ class CudaGpu : public Gpu {
           "set up a memory pool");
   }
 
-  std::unique_ptr<GpuProgram> Load(const KernelObject& object, const jit::LoadedCode& host) override {
-    return std::make_unique<CudaProgram>(context_, object, host);
+  std::unique_ptr<GpuProgram> Load(const KernelCode& code) override {
+    return std::make_unique<CudaProgram>(context_, code);
   }
 
   DeviceMemory Allocate(int64_t bytes) override {

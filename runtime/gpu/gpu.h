@@ -5,8 +5,9 @@
 #include <memory>
 #include <span>
 
-#include "runtime/kernel_compiler.h"
+#include "runtime/kernel_code.h"
 #include "search_spaces/error.h"
+#include "search_spaces/target.h"
 
 namespace hone {
 
@@ -43,8 +44,8 @@ class Gpu {
  public:
   virtual ~Gpu() = default;
 
-  // `host` is the object's host code, loaded; it must outlive the result.
-  virtual std::unique_ptr<GpuProgram> Load(const KernelObject& object, const jit::LoadedCode& host) = 0;
+  // The host code must outlive the result.
+  virtual std::unique_ptr<GpuProgram> Load(const KernelCode& code) = 0;
 
   virtual DeviceMemory Allocate(int64_t bytes) = 0;
   // Usable by work enqueued on `stream` until it is destroyed. Safe while the stream is being captured.

@@ -7,9 +7,9 @@ namespace hone {
 // A compiled kernel, loaded on a GPU. Thread-safe.
 class GpuKernel {
  public:
-  GpuKernel(std::shared_ptr<Gpu> gpu, const Program& program, const KernelObject& object);
+  GpuKernel(std::shared_ptr<Gpu> gpu, KernelCode code);
 
-  const MemoryNeeds& memory() const { return host_.memory; }
+  const MemoryNeeds& memory() const { return code_.memory; }
 
   // Lays out the const inputs, which are in host memory, in memory().constant_bytes at `device`.
   void UploadConstants(const void* const* inputs, void* device) const;
@@ -23,8 +23,7 @@ class GpuKernel {
 
  private:
   std::shared_ptr<Gpu> gpu_;
-  std::vector<Tensor> arguments_;
-  LoadedKernel host_;
+  KernelCode code_;
   std::unique_ptr<GpuProgram> program_;
 };
 

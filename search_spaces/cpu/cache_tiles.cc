@@ -111,6 +111,7 @@ class CacheRules {
                      int64_t least) {
     if (axis < 0) return 1;
     const int64_t extent = enclosure_.sizes[axis];
+    if (axis == stage_.SteppedAxis() && !stage_.IsSpatial(axis)) return extent;
     const auto rounded = static_cast<int64_t>(std::min(wanted, static_cast<double>(extent)));
     return sizes_[axis] = ChooseEvenTile(ask_, name, about, extent, grain, rounded, least);
   }

@@ -46,8 +46,9 @@ void CheckRegisterTile(const Stage& stage, const StageSchedule& schedule, const 
   const int vector_axis = schedule.vector_axis;
   Require(schedule.lanes <= target.isa->vector_bytes / WidestBytes(stage),
           "a vector fits the target's vectors");
-  Require(schedule.instruction != Instruction::kMatrix && schedule.pipeline_depth == 1,
-          "only a GPU has tensor cores and pipelines");
+  Require(schedule.instruction <= Instruction::kDot && schedule.pipeline_depth == 1 &&
+              schedule.launch == LaunchSchedule() && schedule.roles == WarpRoles(),
+          "it has choices that only a GPU has");
   double vectors = 1;
   double unrolled = 1;
   for (int axis = 0; axis < Count(stage.axes); ++axis) {
@@ -91,6 +92,15 @@ void CheckGroup(const ScheduledGraph& scheduled, const Group& group) {
     if (group.axes.size() == 1) return;
     Require(member == group.host || schedule.host_level == host_level,
             "a host has all its members at one level");
+    const Stage& stage = scheduled.graph.stages[member];
+    if (const int axis = stage.SteppedAxis(); axis >= 0) {
+      const int64_t step = std::min(scheduled.stages[group.host].online_step, stage.axes[axis].extent);
+      Require(step == stage.axes[axis].extent || step % schedule.levels.back().sizes[axis] == 0,
+              "a step is a multiple of the register tiles");
+      for (const TileLevel& level : std::span(schedule.levels).first(schedule.levels.size() - 1))
+        Require(stage.IsSpatial(axis) || level.sizes[axis] >= step,
+                "a step's part of a reduction is not cut");
+    }
     for (const TileLevel& level : std::span(host_levels).first(host_level + 1)) {
       for (int axis = 0; axis < Count(host.axes); ++axis) {
         if (level.sizes[axis] >= host.axes[axis].extent) continue;
@@ -99,7 +109,7 @@ void CheckGroup(const ScheduledGraph& scheduled, const Group& group) {
                 "a host's tile is a multiple of its members' register tiles");
       }
     }
-    const std::vector<Expr> operands = Operands(scheduled.graph.stages[member]);
+    const std::vector<Expr> operands = Operands(stage);
     for (const Staging& staging : schedule.stagings) {
       const bool early = staging.memory != Memory::kThread || staging.level <= host_level;
       Require(!early || !group.axes.contains(scheduled.graph.Producer(operands[staging.operand]->id)),

@@ -1,6 +1,5 @@
 #include "search_spaces/cpu/cpu_space.h"
 
-#include <bit>
 #include <numeric>
 
 #include "search_spaces/arithmetic.h"
@@ -12,6 +11,8 @@ namespace {
 
 // Starting a thread's share and waiting for it takes about this long.
 constexpr double kLaunchCycles = 2500;
+// Enough terms that rescaling the totals costs little beside them.
+constexpr int64_t kOnlineStep = 256;
 
 GraphPolicy Policy(int64_t threads) {
   const auto parts = [threads](double results, int64_t /*extent*/, double points) {
@@ -19,7 +20,16 @@ GraphPolicy Policy(int64_t threads) {
         results < static_cast<double>(32 * threads) && points >= static_cast<double>(threads << 15);
     return starved ? threads : 1;
   };
-  return {.most_parts = threads, .parts = parts};
+  // Steps pay where a mask lets them be left out, or where whole rows would crowd the cache.
+  const auto favours_online = [](const StageGraph& graph, const Group& group) {
+    const auto masked = [&](const auto& member) {
+      const Stage& stage = graph.stages[member.first];
+      return stage.SteppedAxis() >= 0 &&
+             (Analyze(graph, stage).conditioned_axes >> stage.SteppedAxis() & 1) != 0;
+    };
+    return graph.SteppedExtent(group.host) > (std::ranges::any_of(group.axes, masked) ? 1 : 16) * kOnlineStep;
+  };
+  return {.most_parts = threads, .parts = parts, .favours_online = favours_online};
 }
 
 // What each axis of the host can be cut in multiples of.
@@ -46,8 +56,7 @@ void PreferEvenShares(const Stage& host, const Group& group, int stage, int64_t 
     for (int axis = 0; axis < host.spatial; ++axis) {
       if ((group.tied >> axis & 1) == 0) continue;
       const int own = group.axes.at(stage)[axis];
-      int64_t size = own == tile.vector_axis ? tile.vectors * tile.lanes : 1;
-      for (size_t i = 0; i < tile.rows.size(); ++i) size *= own == tile.row_axes[i] ? tile.rows[i] : 1;
+      const int64_t size = tile.SizeAlong(own);
       count *= CeilDiv(host.axes[axis].extent, size);
       divides &= host.axes[axis].extent % size == 0;
     }
@@ -81,19 +90,36 @@ int64_t ChooseThreads(const Stage& host, const AccessPattern& pattern, const std
   return threads;
 }
 
+// How many points of an online reduction a step takes; 0 if the group has none.
+int64_t ChooseStep(const StageGraph& graph, const Group& group, const Schedule& schedule, const Asker& ask) {
+  const int64_t extent = graph.SteppedExtent(group.host);
+  int64_t grain = 1;
+  for (const auto& [stage, axes] : group.axes) {
+    if (const int axis = graph.stages[stage].SteppedAxis(); axis >= 0)
+      grain = std::min(std::lcm(grain, schedule.stages[stage].levels.back().sizes[axis]), extent);
+  }
+  return extent == 0 ? 0
+                     : ChooseEvenTile(ask, "online_step", "points of the online reduction in a step", extent,
+                                      grain, kOnlineStep, kOnlineStep / 8);
+}
+
 // Narrows `sizes` to a tile whose temporaries stay in cache. The last tied axis is cut to size, and
 // the others as finely as they can be.
 void ChooseGroupTile(const StageGraph& graph, const Group& group, const std::vector<int64_t>& grains,
-                     const Hardware& hardware, const Asker& ask, std::vector<int64_t>& sizes) {
+                     int64_t step, const Hardware& hardware, const Asker& ask, std::vector<int64_t>& sizes) {
   const Stage& host = graph.stages[group.host];
-  const int last = 63 - std::countl_zero(group.tied);
+  const int last = group.LastTied();
   double bytes_per_step = 0;
   bool contracts = false;
   for (const auto& [position, axes] : group.axes) {
     const Stage& stage = graph.stages[position];
     const double elements = stage.Points(stage.SpatialMask());
-    bytes_per_step +=
-        static_cast<double>(Bytes(graph.tensors[stage.tensor].type)) * elements / host.Points(group.tied);
+    const int stepped = stage.SteppedAxis();
+    const double held = stepped >= 0 && stage.IsSpatial(stepped)
+                            ? static_cast<double>(step) / static_cast<double>(stage.axes[stepped].extent)
+                            : 1;
+    bytes_per_step += static_cast<double>(Bytes(graph.tensors[stage.tensor].type)) * elements * held /
+                      host.Points(group.tied);
     contracts |= stage.Points() > 8 * elements && elements > 8 * host.Points(group.tied);
   }
   for (int axis = 0; axis < last; ++axis) {
@@ -143,8 +169,10 @@ double CpuSpace::BuildGroup(const GraphVariant& variant, const Group& group, con
                                         ask_for(group.host), sizes);
   if (threads > 1) shared.push_back(MakeLevel(Binding::kCpuThread, sizes));
   Enclosure enclosure{.threaded = threads > 1, .in_group = group.axes.size() > 1};
+  const int64_t step = schedule.stages[group.host].online_step =
+      ChooseStep(graph, group, schedule, ask_for(group.host));
   if (enclosure.in_group) {
-    ChooseGroupTile(graph, group, grains, target_.hardware, ask_for(group.host), sizes);
+    ChooseGroupTile(graph, group, grains, step, target_.hardware, ask_for(group.host), sizes);
     shared.push_back(MakeLevel(Binding::kSerial, sizes));
   }
   enclosure.levels = Count(shared);
@@ -157,6 +185,7 @@ double CpuSpace::BuildGroup(const GraphVariant& variant, const Group& group, con
     for (int axis = 0; axis < host.spatial; ++axis) {
       if ((group.tied >> axis & 1) != 0) enclosure.sizes[axes[axis]] = sizes[axis];
     }
+    if (stage.SteppedAxis() >= 0) enclosure.sizes[stage.SteppedAxis()] = step;
     ChooseCacheTile(stage, variant.patterns[position], *tiles[position], target_.hardware, enclosure,
                     ask_for(position), own);
     enclosure.fresh_tensors.push_back(stage.tensor);

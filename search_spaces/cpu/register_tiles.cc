@@ -327,10 +327,7 @@ const RegisterTile& ChooseRegisterTile(const Stage& stage, const AccessPattern& 
   const RegisterTile& tile = *left[0];
 
   TileLevel level = MakeLevel(Binding::kUnrolled, std::vector<int64_t>(stage.axes.size(), 1));
-  if (tile.vector_axis >= 0) level.sizes[tile.vector_axis] = tile.vectors * tile.lanes;
-  for (const int i : {0, 1}) {
-    if (tile.row_axes[i] >= 0) level.sizes[tile.row_axes[i]] = tile.rows[i];
-  }
+  for (int axis = 0; axis < Count(stage.axes); ++axis) level.sizes[axis] = tile.SizeAlong(axis);
   schedule.levels = {std::move(level)};
   schedule.vector_axis = tile.vector_axis;
   schedule.lanes = tile.lanes;

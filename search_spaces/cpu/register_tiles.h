@@ -21,6 +21,11 @@ struct RegisterTile {
   int dot_operand = -1;  // with a dot-product instruction, the operand that must be staged
   int group = 1;         // points of the last axis in one instruction
   double cycles = 0;     // modelled, for the whole stage
+
+  int64_t SizeAlong(int axis) const {
+    if (axis == vector_axis) return vectors * lanes;
+    return axis == row_axes[0] ? rows[0] : (axis == row_axes[1] ? rows[1] : 1);
+  }
 };
 
 // Every tile that fits the registers and that the model puts within reach of the best, best first.

@@ -39,6 +39,23 @@ std::optional<MatrixRoles> FindMatrixRoles(const StageGraph& graph, const Stage&
   return fits ? std::optional(roles) : std::nullopt;
 }
 
+// A multiprocessor has four parts, each with its own warps and 512 registers for each lane.
+int64_t RegistersPerThread(int64_t threads, int64_t resident_blocks) {
+  return std::min<int64_t>(512 / CeilDiv(CeilDiv(threads, kWarpSize) * resident_blocks, 4) / 8 * 8, 255);
+}
+
+std::vector<std::pair<int, int64_t>> TileGrid(const Stage& host, const StageSchedule& schedule) {
+  const TileLevel& level = schedule.levels[kBlockLevel];
+  const std::vector<int64_t>& cluster = schedule.launch.cluster;
+  std::vector<std::pair<int, int64_t>> grid;
+  for (const int axis : level.order) {
+    if (host.IsSpatial(axis))
+      grid.emplace_back(
+          axis, CeilDiv(host.axes[axis].extent, level.sizes[axis] * (cluster.empty() ? 1 : cluster[axis])));
+  }
+  return grid;
+}
+
 int64_t WorkersAlong(const StageSchedule& schedule, int axis) {
   const int level = schedule.instruction == Instruction::kMatrix ? 2 : 3;
   return schedule.levels[level - 1].sizes[axis] / schedule.levels[level].sizes[axis];

@@ -35,9 +35,13 @@ class ContractionRules {
     }
     matrix ? ChooseWarps() : ChooseThreads();
     ChooseSteps();
-    if (Steps(row_) > 1 && Steps(column_) > 1 &&
-        ask_.Whether("rows_first", false, "neighbouring blocks share columns, not rows")) {
-      std::swap(schedule_.levels[kBlockLevel].order[row_], schedule_.levels[kBlockLevel].order[column_]);
+    ChooseBand(stage_, ask_, schedule_);
+    // Operands and addresses take registers too.
+    const int64_t needed = ResultsPerThread(stage_, schedule_) * on_.pattern.widest_bytes / 4 + 56;
+    if (RegistersPerThread(CountThreads(schedule_), 1) > 128 &&
+        RegistersPerThread(CountThreads(schedule_), 2) >= needed &&
+        ask_.Whether("two_resident", false, "leave registers for a second block on each multiprocessor")) {
+      schedule_.launch.resident_blocks = 2;
     }
     return std::move(schedule_);
   }
@@ -108,8 +112,8 @@ class ContractionRules {
   }
 
   void ChooseThreads() {
-    const int64_t most_results = MostResults(64);
-    const auto [rows, columns] = ChooseBlock(2, 16, most_results * 512);
+    const int64_t most_results = MostResults(128);
+    const auto [rows, columns] = ChooseBlock(2, 16, most_results * 256);
     const int64_t least_threads = std::max<int64_t>(rows * columns / most_results, kWarpSize);
     const int64_t most_threads = std::min<int64_t>(rows * columns, 512);
     const int64_t preferred =
@@ -185,6 +189,17 @@ int ContractionRow(const Stage& stage, const AccessPattern& pattern) {
     if (shared_along(row, column) && shared_along(column, row)) return row;
   }
   return -1;
+}
+
+void ChooseBand(const Stage& stage, const Asker& ask, StageSchedule& schedule) {
+  const std::vector<std::pair<int, int64_t>> grid = TileGrid(stage, schedule);
+  if (grid.back().second < 8) return;
+  std::vector<int64_t> bands = {1};
+  for (const int64_t band : {4, 8, 16}) {
+    if (grid[grid.size() - 2].second % band == 0) bands.push_back(band);
+  }
+  schedule.launch.band = ask.Size("band", bands, bands[std::min<size_t>(bands.size() - 1, 2)],
+                                  "rows of tiles that neighbouring blocks go down");
 }
 
 StageSchedule ChooseContraction(const GpuStage& stage, const Asker& ask) {

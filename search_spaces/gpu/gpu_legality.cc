@@ -4,6 +4,7 @@
 
 #include "search_spaces/arithmetic.h"
 #include "search_spaces/gpu/block_plan.h"
+#include "search_spaces/gpu/warpgroup_plan.h"
 #include "search_spaces/legality_rules.h"
 
 namespace hone {
@@ -12,6 +13,7 @@ namespace {
 using enum Binding;
 
 constexpr int kMaxPipelineDepth = 8;
+constexpr int kMaxResidentBlocks = 8;
 constexpr int64_t kMaxResultsPerThread = 256;
 constexpr int64_t kMaxCopiesPerThread = 256;
 
@@ -21,11 +23,10 @@ void CheckLevels(const Stage& stage, const StageSchedule& schedule) {
                                                     matrix ? kUnrolled : kGpuThread};
   const std::vector<TileLevel>& levels = schedule.levels;
   Require(std::ranges::equal(levels, bindings, {}, &TileLevel::binding), "its levels are not those of a GPU");
-  double blocks = 1;
   for (int axis = 0; axis < Count(stage.axes); ++axis) {
     const int64_t block = levels[kBlockLevel].sizes[axis];
     const bool whole = block >= stage.axes[axis].extent;
-    Require(whole || stage.IsSpatial(axis), "blocks do not share a reduction");
+    Require(whole || stage.IsSpatial(axis) || axis == stage.SteppedAxis(), "blocks do not share a reduction");
     Require(whole || block % levels[kStepLevel].sizes[axis] == 0,
             "a tile is a multiple of the tile inside it");
     for (const int level : {1, 2})
@@ -33,10 +34,15 @@ void CheckLevels(const Stage& stage, const StageSchedule& schedule) {
               "a tile is a multiple of the tile inside it");
     Require(std::has_single_bit(static_cast<uint64_t>(WorkersAlong(schedule, axis))),
             "threads along an axis are a power of two");
-    blocks *= static_cast<double>(CeilDiv(stage.axes[axis].extent, block));
   }
-  Require(blocks <= INT32_MAX && CountThreads(schedule) <= kMaxBlockThreads,
-          "the launch is within the device's limits");
+  Require(CountThreads(schedule) <= kMaxBlockThreads, "a block is within the device's limits");
+  Require(schedule.instruction != Instruction::kWarpgroup && schedule.roles == WarpRoles() &&
+              !schedule.launch.persistent && schedule.launch.cluster.empty(),
+          "only warpgroups have roles, persistent blocks and clusters");
+}
+
+void CheckChoices(const StageSchedule& schedule) {
+  Require(InRange(schedule.launch.resident_blocks, 1, kMaxResidentBlocks), "at most 8 blocks are resident");
   Require(schedule.accumulators == 1 && schedule.instruction != Instruction::kDot &&
               schedule.prefetch_distance == 0 && !schedule.streaming_stores && !schedule.rolled_epilogue &&
               !schedule.split_borders,
@@ -110,20 +116,63 @@ void CheckGroup(const ScheduledGraph& scheduled, const Group& group) {
       Require((group.tied >> axis & 1) != 0, "above its members a host cuts only tied axes");
       expected[axes[axis]] = block[axis];
     }
+    if (const int axis = scheduled.graph.stages[member].SteppedAxis(); axis >= 0)
+      expected[axis] = scheduled.stages[group.host].online_step;
     Require(schedule.host_level == kBlockLevel && schedule.levels[kBlockLevel].sizes == expected,
             "a member has its host's block");
   }
 }
 
+void CheckWarpgroups(const ScheduledGraph& scheduled, const Group& group, const GpuHardware& gpu) {
+  const Stage& host = scheduled.graph.stages[group.host];
+  const StageSchedule& schedule = scheduled.stages[group.host];
+  Require(std::ranges::equal(schedule.levels, std::array{kGpuBlock, kSerial}, {}, &TileLevel::binding) &&
+              schedule.stagings.empty() && schedule.lanes == 1,
+          "warpgroups have blocks and steps, and no other levels, stagings or vectors");
+  for (int axis = 0; axis < Count(host.axes); ++axis) {
+    Require(schedule.levels[kBlockLevel].sizes[axis] ==
+                (host.IsSpatial(axis) ? schedule.levels[kStepLevel].sizes[axis] : host.axes[axis].extent),
+            "a block of warpgroups has one tile of results at a time");
+  }
+  const std::optional<WarpgroupPlan> plan = PlanWarpgroups(scheduled.graph, group, schedule, gpu);
+  if (!plan)
+    Refuse(
+        "warpgroups need sm_90, and f16 or bf16 tiles that its copy engine, registers and shared memory can "
+        "take");
+  for (const FragmentStage& stage : plan->stages) {
+    Require(
+        stage.position == group.host || scheduled.stages[stage.position] == MemberSchedule(stage, group.host),
+        "a member has its host's block");
+  }
+}
+
+void CheckLaunch(const Stage& host, const StageSchedule& schedule, const GpuHardware& gpu) {
+  const std::vector<std::pair<int, int64_t>> grid = TileGrid(host, schedule);
+  double blocks = 1;
+  for (const auto& [axis, count] : grid)
+    blocks *= static_cast<double>(CeilDiv(host.axes[axis].extent, schedule.levels[kBlockLevel].sizes[axis]));
+  Require(blocks <= INT32_MAX, "the launch is within the device's limits");
+  const int64_t band = schedule.launch.band;
+  Require(band == 1 || (band > 1 && grid.size() > 1 && grid[grid.size() - 2].second % band == 0),
+          "a band divides the rows of tiles");
+  Require(!schedule.launch.early || gpu.arch >= kHopperArch, "an early launch needs sm_90");
+}
+
 }  // namespace
 
 void CheckForGpu(const ScheduledGraph& scheduled, const Target& target) {
+  const GpuHardware& gpu = target.hardware.gpu;
+  std::ranges::for_each(scheduled.stages, CheckChoices);
   for (const Group& group : scheduled.groups) {
-    const int64_t shared_bytes =
-        target.hardware.gpu.shared_bytes - (group.axes.size() > 1 ? kSharedTemporaryBytes : 0);
-    for (const auto& [stage, axes] : group.axes)
-      CheckStage(scheduled.graph, scheduled.graph.stages[stage], scheduled.stages[stage], shared_bytes);
-    CheckGroup(scheduled, group);
+    if (scheduled.stages[group.host].instruction == Instruction::kWarpgroup) {
+      CheckWarpgroups(scheduled, group, gpu);
+    } else {
+      const int64_t shared_bytes = gpu.shared_bytes - (group.axes.size() > 1 ? kSharedTemporaryBytes : 0);
+      for (const auto& [stage, axes] : group.axes)
+        CheckStage(scheduled.graph, scheduled.graph.stages[stage], scheduled.stages[stage], shared_bytes);
+      CheckGroup(scheduled, group);
+    }
+    CheckLaunch(scheduled.graph.stages[group.host], scheduled.stages[group.host], gpu);
   }
 }
 

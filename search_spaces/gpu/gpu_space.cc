@@ -1,7 +1,5 @@
 #include "search_spaces/gpu/gpu_space.h"
 
-#include <bit>
-
 #include "search_spaces/arithmetic.h"
 #include "search_spaces/gpu/stage_rules.h"
 
@@ -11,6 +9,7 @@ namespace {
 constexpr double kRoundTripCost = 32;
 constexpr int64_t kLeastPartExtent = 512;
 constexpr double kThreadsPerMultiprocessor = 2048;
+constexpr double kResultsOfASmallTile = 64 * 128;
 
 // Makes a convolution one matrix product: of all the axes that play the row's part, and of all the
 // reduction's axes if the last is too short for a step.
@@ -44,13 +43,48 @@ GraphPolicy Policy(const GpuHardware& gpu) {
       return ContractionRow(stage, Analyze(graph, stage)) >= 0;
     });
   };
-  return {kRoundTripCost, 1024, parts, favours, FuseForContraction};
+  // Past the size of L2, a temporary costs more than rescaling does.
+  const auto favours_online = [l2_bytes = gpu.l2_bytes](const StageGraph& graph, const Group& group) {
+    return std::ranges::any_of(group.axes, [&](const auto& member) {
+      const Stage& stage = graph.stages[member.first];
+      return !stage.reductions.empty() && graph.tensors[stage.tensor].SizeBytes() > l2_bytes;
+    });
+  };
+  return {.round_trip_cost = kRoundTripCost,
+          .most_parts = 1024,
+          .parts = parts,
+          .results_for_a_group = 2 * multiprocessors,
+          .favours = favours,
+          .favours_online = favours_online,
+          .fuse = FuseForContraction};
+}
+
+// The copy engine walks a tensor's own dimensions, so a convolution's axes stay apart.
+GraphPolicy WarpgroupPolicy(const GpuHardware& gpu) {
+  GraphPolicy policy = Policy(gpu);
+  policy.parts = [multiprocessors = gpu.multiprocessors](double results, int64_t extent, double /*points*/) {
+    const auto wanted = static_cast<int64_t>(multiprocessors * kResultsOfASmallTile / results);
+    return PowersOfTwo(1, std::min(wanted, extent / (2 * kLeastPartExtent))).back();
+  };
+  policy.favours_online = [gpu](const StageGraph& graph, const Group& group) {
+    return SuitsWarpgroups(graph, group, gpu);
+  };
+  policy.fuses_reductions = false;
+  policy.fuse = GraphPolicy().fuse;
+  return policy;
 }
 
 }  // namespace
 
 GpuSpace::GpuSpace(const Program& program, const Target& target)
-    : gpu_(target.hardware.gpu), graph_choices_(program, Policy(gpu_)) {}
+    : gpu_(target.hardware.gpu), graph_choices_(program, Policy(gpu_)) {
+  if (gpu_.arch != kHopperArch) return;
+  const Chooser preferred = ChoosePreferred;
+  const GraphVariant& variant =
+      for_warpgroups_.emplace(program, WarpgroupPolicy(gpu_)).Choose(Asker(preferred));
+  const auto suits = [&](const Group& group) { return SuitsWarpgroups(variant.graph, group, gpu_); };
+  if (std::ranges::none_of(variant.groups, suits)) for_warpgroups_.reset();
+}
 
 void GpuSpace::BuildGroup(const GraphVariant& variant, const Group& group, const Asker& ask,
                           Schedule& schedule) const {
@@ -69,7 +103,7 @@ void GpuSpace::BuildGroup(const GraphVariant& variant, const Group& group, const
   }
 
   // A block takes a few points of the last tied axis, and all of the axes that are not tied.
-  const int last = 63 - std::countl_zero(group.tied);
+  const int last = group.LastTied();
   double widest = 1;
   bool coalesces = false;
   for (const auto& [stage, axes] : group.axes) {
@@ -78,27 +112,47 @@ void GpuSpace::BuildGroup(const GraphVariant& variant, const Group& group, const
                  CoalescingAxis(graph.stages[stage], variant.patterns[stage]) == axes[last];
   }
   const int64_t across =
-      std::clamp<int64_t>(CeilPower(static_cast<int64_t>(std::min(widest, 1e9)) / 16), 8, 512);
-  const int64_t threads =
-      for_host.Size("threads", {64, 128, 256, 512}, std::max<int64_t>(across, 256), "threads in a block");
+      std::clamp<int64_t>(CeilPower(static_cast<int64_t>(std::min(widest, 1e9)) / 32), 8, kMaxBlockThreads);
+  const int64_t threads = for_host.Size("threads", PowersOfTwo(64, kMaxBlockThreads),
+                                        std::max<int64_t>(across, 128), "threads in a block");
   const int64_t most = std::min(threads / 4, CeilPower(host.axes[last].extent));
   const int64_t size = for_host.Size("group_tile", PowersOfTwo(1, most),
                                      std::clamp<int64_t>(coalesces ? kWarpSize : threads / across, 1, most),
                                      "rows that a block takes");
+  int64_t step = 0;
+  if (const int64_t extent = graph.SteppedExtent(group.host); extent > 0) {
+    // Two tiles of a step's points must leave room for the totals in shared memory.
+    const int64_t longest = std::min(kSharedTemporaryBytes / 32 / size, CeilPower(extent));
+    step = for_host.Size("online_step", PowersOfTwo(std::max<int64_t>(longest / 4, 1), longest), longest,
+                         "points of the online reduction in a step");
+  }
   for (const auto& [stage, axes] : group.axes) {
-    BlockShare share{threads, 0, axes[last], size};
+    BlockShare share{threads, 0, axes[last], size, step};
     for (int axis = 0; axis <= last; ++axis)
       share.tied |= (group.tied >> axis & 1) != 0 ? uint64_t{1} << axes[axis] : 0;
     schedule.stages[stage] = ChooseStream(on(stage), share, variant.AskerFor(stage, ask));
     if (stage != group.host) schedule.stages[stage].host = group.host;
   }
+  schedule.stages[group.host].online_step = step;
 }
 
 double GpuSpace::Build(const Chooser& choose, Schedule& schedule) {
   const Asker ask(choose);
-  const GraphVariant& variant = graph_choices_.Choose(ask);
+  const bool warpgroups =
+      for_warpgroups_ && ask.Whether("wgmma", true, "multiply in warpgroups, where they suit");
+  const GraphVariant& variant = (warpgroups ? *for_warpgroups_ : graph_choices_).Choose(ask);
   schedule = {variant.rewrites, std::vector<StageSchedule>(variant.graph.stages.size())};
-  for (const Group& group : variant.groups) BuildGroup(variant, group, ask, schedule);
+  for (const Group& group : variant.groups) {
+    const auto [entry, added] = offers_.try_emplace(&group);
+    std::optional<WarpgroupOffers>& offers = entry->second;
+    if (added && warpgroups && SuitsWarpgroups(variant.graph, group, gpu_)) offers.emplace();
+    offers
+        ? ChooseWarpgroups(variant.graph, group, gpu_, variant.AskerFor(group.host, ask), *offers, schedule)
+        : BuildGroup(variant, group, ask, schedule);
+  }
+  const bool early = gpu_.arch >= kHopperArch && !variant.groups.empty() &&
+                     ask.Whether("early_launch", true, "start each launch while the one before it ends");
+  for (const Group& group : variant.groups) schedule.stages[group.host].launch.early = early;
   return 1;
 }
 

@@ -30,6 +30,7 @@ struct BlockShare {
   uint64_t tied = 0;  // the stage's own axes that blocks divide
   int axis = 0;
   int64_t size = 0;
+  int64_t step = 0;  // of an online reduction, a power of two
 };
 
 // Any stage: threads run along the axis that coalesces its accesses, and along one more.
@@ -40,8 +41,9 @@ int CoalescingAxis(const Stage& stage, const AccessPattern& pattern, uint64_t am
 
 // least, 2 * least, ... up to `most`; at least the first.
 std::vector<int64_t> PowersOfTwo(int64_t least, int64_t most);
-// The least power of two that is at least `value`.
-int64_t CeilPower(int64_t value);
+
+// Orders a contraction's tiles so that those in flight cover about a square.
+void ChooseBand(const Stage& stage, const Asker& ask, StageSchedule& schedule);
 
 // Sets the four levels from each axis's run, workers and repeats. Blocks take one step of each spatial axis.
 struct AxisShape {

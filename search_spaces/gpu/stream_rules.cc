@@ -12,6 +12,7 @@ namespace {
 
 // A reduction of at most this many terms, such as a window, is unrolled whole.
 constexpr int64_t kMostUnrolledTerms = 32;
+constexpr int64_t kMostHeldRepeats = 16;
 
 class StreamRules {
  public:
@@ -22,8 +23,8 @@ class StreamRules {
         share_(share),
         ask_(ask),
         shapes_(stage_.axes.size()),
-        budget_(std::clamp<int64_t>(kMaxUnrolledCost / 2 / (pattern_.term_cost + pattern_.value_cost + 1), 1,
-                                    64)) {}
+        budget_(
+            std::clamp<int64_t>(kMaxUnrolledCost / (pattern_.term_cost + pattern_.value_cost + 1), 1, 64)) {}
 
   StageSchedule Run() {
     x_ = CoalescingAxis(stage_, pattern_, share_ ? ~share_->tied : ~uint64_t{0});
@@ -32,6 +33,8 @@ class StreamRules {
       shapes_[share_->axis].workers = share_->size;
       if (CoalescingAxis(stage_, pattern_) == share_->axis) fastest = share_->axis;
       if (x_ >= 0) shapes_[x_].workers = share_->threads / share_->size;
+      if (x_ >= 0 && x_ == stage_.SteppedAxis())
+        shapes_[x_].workers = std::min(shapes_[x_].workers, Extent(x_));
       if (x_ >= 0 && fastest == x_) ChooseLanes();
     } else if (x_ >= 0) {
       ChooseLanes();
@@ -43,11 +46,15 @@ class StreamRules {
       int64_t& size = schedule_.levels[kBlockLevel].sizes[axis];
       size = (share_->tied >> axis & 1) != 0 ? std::min(size, Extent(axis)) : Extent(axis);
     }
+    if (const int axis = stage_.SteppedAxis(); share_ && axis >= 0)
+      schedule_.levels[kBlockLevel].sizes[axis] = share_->step;
     return std::move(schedule_);
   }
 
  private:
-  int64_t Extent(int axis) const { return stage_.axes[axis].extent; }
+  int64_t Extent(int axis) const {
+    return share_ && axis == stage_.SteppedAxis() ? share_->step : stage_.axes[axis].extent;
+  }
   int64_t Steps(int axis) const { return CeilDiv(Extent(axis), shapes_[axis].run * shapes_[axis].workers); }
 
   // A vector is one instruction only if it is aligned in every row.
@@ -66,7 +73,7 @@ class StreamRules {
   }
 
   void ChooseLanes() {
-    const int64_t widest = AlignedRun(x_);
+    const int64_t widest = x_ == stage_.SteppedAxis() ? std::min(AlignedRun(x_), Steps(x_)) : AlignedRun(x_);
     schedule_.lanes = static_cast<int>(shapes_[x_].run = ask_.Size("lanes", PowersOfTwo(1, widest), widest,
                                                                    "consecutive elements a thread accesses"));
     if (schedule_.lanes > 1) schedule_.vector_axis = x_;
@@ -100,9 +107,9 @@ class StreamRules {
     const int64_t along_x = CeilPower(Steps(x_));
     const int64_t useful = std::max<int64_t>(
         y_ < 0 ? along_x : along_x * std::min<int64_t>(CeilPower(Extent(y_)), 1024), kWarpSize);
-    const int64_t threads =
-        ask_.Size("threads", PowersOfTwo(std::min<int64_t>(64, useful), std::min<int64_t>(512, useful)),
-                  std::min<int64_t>(256, useful), "threads in a block");
+    const int64_t threads = ask_.Size(
+        "threads", PowersOfTwo(std::min<int64_t>(64, useful), std::min<int64_t>(kMaxBlockThreads, useful)),
+        std::min<int64_t>(256, useful), "threads in a block");
     shapes_[x_].workers = threads;
     if (y_ < 0) return;
 
@@ -123,7 +130,12 @@ class StreamRules {
 
   void Repeat(int axis, std::string_view name, int64_t preferred) {
     const int64_t most = std::min({int64_t{8}, budget_, CeilPower(Steps(axis))});
-    const std::vector<int64_t> counts = PowersOfTwo(1, most);
+    std::vector<int64_t> counts = PowersOfTwo(1, most);
+    // With no loop left, the stages of a group share their loads in registers.
+    if (share_ && axis == x_ && Steps(axis) <= std::min(budget_, kMostHeldRepeats)) {
+      std::erase_if(counts, [&](int64_t count) { return count >= Steps(axis); });
+      counts.push_back(preferred = Steps(axis));
+    }
     budget_ /= shapes_[axis].repeats = ask_.Size(name, counts, std::min(preferred, counts.back()),
                                                  "independent accesses a thread has in flight");
   }
@@ -170,8 +182,6 @@ std::vector<int64_t> PowersOfTwo(int64_t least, int64_t most) {
   while (2 * values.back() <= most) values.push_back(2 * values.back());
   return values;
 }
-
-int64_t CeilPower(int64_t value) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value))); }
 
 int CoalescingAxis(const Stage& stage, const AccessPattern& pattern, uint64_t among) {
   int best = -1;

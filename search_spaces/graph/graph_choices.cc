@@ -1,6 +1,7 @@
 #include "search_spaces/graph/graph_choices.h"
 
 #include "search_spaces/arithmetic.h"
+#include "search_spaces/graph/online.h"
 #include "search_spaces/graph/rewrites.h"
 #include "search_spaces/input_limits.h"
 
@@ -69,7 +70,17 @@ GraphChoices::GraphChoices(const Program& program, GraphPolicy policy)
     can_group_ |= group.axes.size() > 1;
     prefers_groups_ &= group.axes.size() == 1 || policy_.favours(preferred.graph, group);
   }
+  FindOnline(preferred.graph);
   FindSplit(preferred.graph);
+}
+
+void GraphChoices::FindOnline(const StageGraph& graph) {
+  StageGraph online = graph;
+  for (const Stage& stage : graph.stages) {
+    if (MakeOnline(online, stage.tensor)) maxima_.push_back(stage.tensor);
+  }
+  for (const Group& group : SmallestGroups(online))
+    prefers_online_ &= group.axes.size() == 1 || policy_.favours_online(online, group);
 }
 
 // The largest reduction that has more terms than results, or too few results to fill the target.
@@ -81,7 +92,9 @@ void GraphChoices::FindSplit(const StageGraph& graph) {
     const double results = stage.Points(stage.SpatialMask());
     const int64_t most = std::min({policy_.most_parts, extent / 2, int64_t{kMaxThreads}});
     const int64_t parts = std::clamp<int64_t>(policy_.parts(results, extent, stage.Points()), 1, most);
-    if (parts == 1 && 4 * results > static_cast<double>(extent)) continue;
+    if ((parts == 1 && 4 * results > static_cast<double>(extent)) ||
+        (can_group_ && prefers_groups_ && results >= policy_.results_for_a_group))
+      continue;
     largest = stage.Points();
     split_tensor_ = stage.tensor;
     preferred_parts_ = parts;
@@ -99,10 +112,15 @@ const GraphVariant& GraphChoices::Choose(const Asker& ask) {
                              : inlining.preferred;
     answers.push_back(inlined ? 1 : 0);
   }
+  const bool online =
+      !maxima_.empty() && ask.Whether("online", prefers_online_, "take a maximum and its sums in one pass");
+  answers.push_back(online ? 1 : 0);
+  answers.push_back(online ? 1
+                           : ask.Size("split_reduction", split_parts_, preferred_parts_,
+                                      "pieces of the longest reduction"));
   answers.push_back(
-      ask.Size("split_reduction", split_parts_, preferred_parts_, "pieces of the longest reduction"));
-  answers.push_back(
-      can_group_ && ask.Whether("group", prefers_groups_, "compute stages inside their consumer's tiles")
+      can_group_ && !online &&
+              ask.Whether("group", prefers_groups_, "compute stages inside their consumer's tiles")
           ? 1
           : 0);
   const auto known = variants_.find(answers);
@@ -116,20 +134,21 @@ GraphVariant GraphChoices::Build(const std::vector<int64_t>& answers) const {
     if (answers[i] != 0 && InlineStage(variant.graph, tensor)) variant.rewrites.inlined.push_back(tensor);
   }
   FuseEpilogues(variant);
-  const int64_t parts = answers[inlinings_.size()];
+  for (const int tensor : maxima_) {
+    if (answers[inlinings_.size()] != 0 && MakeOnline(variant.graph, tensor))
+      variant.rewrites.online.push_back(tensor);
+  }
+  const int64_t parts = answers[inlinings_.size() + 1];
   const bool split = SplitReduction(variant.graph, split_tensor_, parts);
   if (split) variant.rewrites.split_reductions.push_back({split_tensor_, parts});
 
   // The pieces of a split reduction are what threads share, so they are never inside another's tiles.
-  if (answers.back() != 0 && !split) {
-    variant.groups = LargestGroups(variant.graph);
-  } else {
-    for (int stage = 0; stage < Count(variant.graph.stages); ++stage)
-      variant.groups.push_back(StartGroup(variant.graph, stage));
-  }
+  variant.groups =
+      answers.back() != 0 && !split ? LargestGroups(variant.graph) : SmallestGroups(variant.graph);
   for (Group& group : variant.groups) {
     if (group.axes.size() > 1) continue;
-    for (int axis = Count(variant.graph.stages[group.host].axes) - 2; axis >= 0; --axis)
+    const Stage& host = variant.graph.stages[group.host];
+    for (int axis = (policy_.fuses_reductions ? Count(host.axes) : host.spatial) - 2; axis >= 0; --axis)
       Fuse(variant, group.host, axis, /*seamless_only=*/true);
     policy_.fuse(variant, group.host);
     group = StartGroup(variant.graph, group.host);

@@ -1,6 +1,7 @@
 // The knobs that rewrite the stage graph, which every kind of target shares.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -31,10 +32,17 @@ struct GraphPolicy {
   int64_t most_parts = 1;
   // How many parts suit a reduction with so many results, along an axis of this extent, of so many points.
   std::function<int64_t(double results, int64_t extent, double points)> parts;
+  // With this many results a reduction that can run in a favoured group is better off there than split.
+  double results_for_a_group = INFINITY;
   // Whether computing the group in tiles is expected to pay.
   std::function<bool(const StageGraph&, const Group&)> favours = [](const StageGraph&, const Group&) {
     return true;
   };
+  // Whether the online form of a group's maximum and sums is expected to pay.
+  std::function<bool(const StageGraph&, const Group&)> favours_online = [](const StageGraph&, const Group&) {
+    return false;
+  };
+  bool fuses_reductions = true;  // whether seamless axes of a reduction are fused, as spatial ones are
   // Fuses more axes of a whole stage, after the seamless ones.
   std::function<void(GraphVariant&, int stage)> fuse = [](GraphVariant&, int) {};
 };
@@ -56,12 +64,15 @@ class GraphChoices {
     bool open;  // whether it is a knob
   };
 
+  void FindOnline(const StageGraph& graph);
   void FindSplit(const StageGraph& graph);
   GraphVariant Build(const std::vector<int64_t>& answers) const;
 
   GraphPolicy policy_;
   StageGraph graph_;
   std::vector<Inlining> inlinings_;
+  std::vector<int> maxima_;  // the tensors of those that can run online
+  bool prefers_online_ = true;
   bool can_group_ = false;
   bool prefers_groups_ = true;
   int split_tensor_ = -1;

@@ -6,9 +6,7 @@
 #include "search_spaces/arithmetic.h"
 
 namespace hone {
-namespace {
 
-// The producer's axis that `load` walks with the consumer's axis `along`, alone and in full; or -1.
 int MatchingAxis(const Stage& producer, const Stage& consumer, const Node& load, int along) {
   for (size_t d = 0; d < load.indices.size(); ++d) {
     const int own = producer.subscripts[d].AsVariable();
@@ -20,8 +18,6 @@ int MatchingAxis(const Stage& producer, const Stage& consumer, const Node& load,
   return -1;
 }
 
-}  // namespace
-
 Group StartGroup(const StageGraph& graph, int host) {
   std::vector<int> axes(graph.stages[host].spatial);
   std::iota(axes.begin(), axes.end(), 0);
@@ -30,12 +26,19 @@ Group StartGroup(const StageGraph& graph, int host) {
 
 bool JoinGroup(const StageGraph& graph, int stage, Group& group) {
   const Stage& producer = graph.stages[stage];
-  const std::vector<int> consumers = graph.Consumers(producer.tensor);
+  const Stage& host = graph.stages[group.host];
+  // A host of steps has the stages of its loop, and no others.
+  if (producer.stepping ? producer.stepping->host != host.tensor
+                        : graph.HostsSteps(stage) || graph.HostsSteps(group.host))
+    return false;
+  // What reads a tensor before it is written reads its own point of it.
+  std::vector<int> consumers = graph.Consumers(producer.tensor);
+  std::erase_if(consumers, [&](int consumer) { return consumer <= stage; });
   const auto in_group = [&](int consumer) { return group.axes.contains(consumer); };
   if (consumers.empty() || !std::ranges::all_of(consumers, in_group)) return false;
 
   uint64_t tied = group.tied;
-  std::vector<int> axes(graph.stages[group.host].spatial, -1);
+  std::vector<int> axes(host.spatial, -1);
   for (const int consumer : consumers) {
     ForEachNode(graph.stages[consumer], [&](const Expr& load) {
       if (load->op != Op::kLoad || load->id != producer.tensor) return;
@@ -53,15 +56,22 @@ bool JoinGroup(const StageGraph& graph, int stage, Group& group) {
   return true;
 }
 
-std::vector<Group> LargestGroups(const StageGraph& graph) {
+namespace {
+
+std::vector<Group> FormGroups(const StageGraph& graph, bool largest) {
   std::vector<Group> groups;
   for (int stage = Count(graph.stages) - 1; stage >= 0; --stage) {
-    if (std::ranges::none_of(groups, [&](Group& group) { return JoinGroup(graph, stage, group); })) {
+    const auto joins = [&](Group& group) { return JoinGroup(graph, stage, group); };
+    if ((!largest && !graph.stages[stage].stepping) || std::ranges::none_of(groups, joins))
       groups.push_back(StartGroup(graph, stage));
-    }
   }
   std::ranges::reverse(groups);
   return groups;
 }
+
+}  // namespace
+
+std::vector<Group> LargestGroups(const StageGraph& graph) { return FormGroups(graph, /*largest=*/true); }
+std::vector<Group> SmallestGroups(const StageGraph& graph) { return FormGroups(graph, /*largest=*/false); }
 
 }  // namespace hone

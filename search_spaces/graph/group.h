@@ -1,6 +1,7 @@
 // Stages that can be computed inside the tiles of a later one.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <map>
 #include <vector>
@@ -16,7 +17,12 @@ struct Group {
   uint64_t tied = 0;  // a mask of the host's spatial axes
   // For each stage, the host included: its own axis for each tied axis of the host.
   std::map<int, std::vector<int>> axes;
+
+  int LastTied() const { return 63 - std::countl_zero(tied); }
 };
+
+// The producer's axis that `load` walks with the consumer's axis `along`, alone and in full; or -1.
+int MatchingAxis(const Stage& producer, const Stage& consumer, const Node& load, int along);
 
 Group StartGroup(const StageGraph& graph, int host);
 
@@ -24,7 +30,8 @@ Group StartGroup(const StageGraph& graph, int host);
 // stages first.
 bool JoinGroup(const StageGraph& graph, int stage, Group& group);
 
-// Every stage, in as few groups as JoinGroup allows, ordered by host.
+// Every stage, ordered by host: in as few groups as JoinGroup allows, or in as many as online reductions do.
 std::vector<Group> LargestGroups(const StageGraph& graph);
+std::vector<Group> SmallestGroups(const StageGraph& graph);
 
 }  // namespace hone

@@ -130,7 +130,8 @@ int LongestReductionAxis(const Stage& stage) {
 
 bool SplitReduction(StageGraph& graph, int tensor, int64_t parts) {
   const int position = graph.Producer(tensor);
-  if (position < 0 || graph.stages[position].reductions.size() != 1) return false;
+  if (position < 0 || graph.stages[position].reductions.size() != 1 || graph.stages[position].stepping)
+    return false;
   Stage stage = graph.stages[position];
   const int axis = LongestReductionAxis(stage);
   const int64_t extent = stage.axes[axis].extent;
@@ -160,7 +161,7 @@ bool SplitReduction(StageGraph& graph, int tensor, int64_t parts) {
 
 bool FuseAxes(StageGraph& graph, int tensor, int axis, bool seamless_only) {
   const int position = graph.Producer(tensor);
-  if (position < 0) return false;
+  if (position < 0 || graph.stages[position].stepping) return false;
   Stage stage = graph.stages[position];
   if (axis < 0 || axis >= Count(stage.axes) - 1 || axis + 1 == stage.spatial) return false;
   const Axis inner = stage.axes[axis + 1];

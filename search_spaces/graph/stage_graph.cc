@@ -164,6 +164,13 @@ std::vector<int> StageGraph::Consumers(int tensor) const {
   return consumers;
 }
 
+int64_t StageGraph::SteppedExtent(int stage) const {
+  const auto member = std::ranges::find_if(stages, [&](const Stage& other) {
+    return other.SteppedAxis() >= 0 && other.stepping->host == stages[stage].tensor;
+  });
+  return member == stages.end() ? 0 : member->axes[member->SteppedAxis()].extent;
+}
+
 StageGraph BuildStageGraph(const Program& program) {
   StageGraph graph{.tensors = program.tensors};
   const bool decides = DecidesOnFloats(program);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "search_spaces/program.h"
@@ -16,6 +17,14 @@ struct Reduction {
   Expr term;
 };
 
+// A stage in the loop of an online reduction runs once for each step, in its host's tile.
+struct Stepping {
+  int host = 0;   // a tensor
+  int axis = -1;  // the one, if any, of which it sees only the step's part
+  // If set, the stage's tensor starts as this, and may be read before the stage writes it.
+  std::optional<double> initial;
+};
+
 // For each point of the spatial axes: accumulate every reduction over the remaining axes, then store
 // `value`, which reads the results as kAccumulator nodes. Every axis has an extent of at least 2, and
 // equal subexpressions are one node.
@@ -27,7 +36,10 @@ struct Stage {
   std::vector<Reduction> reductions;
   Expr value;
   std::vector<int> reads;  // the tensors it loads
+  std::optional<Stepping> stepping;
 
+  int SteppedAxis() const { return stepping ? stepping->axis : -1; }
+  std::optional<double> Initial() const { return stepping ? stepping->initial : std::nullopt; }
   bool IsSpatial(int axis) const { return axis < spatial; }
   double Points(uint64_t axis_mask = ~uint64_t{0}) const;
   std::vector<int64_t> Extents() const;
@@ -41,6 +53,9 @@ struct StageGraph {
   // The stage that writes `tensor`, or -1.
   int Producer(int tensor) const;
   std::vector<int> Consumers(int tensor) const;
+  // The extent of the axis of the online reduction that the stage hosts, or 0.
+  int64_t SteppedExtent(int stage) const;
+  bool HostsSteps(int stage) const { return SteppedExtent(stage) > 0; }
 
   // Row-major element offsets, over the stage's axes.
   Index Address(const Node& load) const { return Flatten(load.indices, tensors[load.id].shape); }

@@ -6,6 +6,12 @@ namespace {
 // How many standard deviations of random rounding error, at the least, a noisy sum is allowed.
 constexpr double kNoiseMargin = 4;
 
+// An online reduction takes exp(x) as a power of two, which is off by up to 2|x| ulp before it underflows,
+// and rescales its totals.
+constexpr double kOnlineRoundings = 400;
+// A weight that is subnormal in a narrow type has an absolute error, which its other factor magnifies.
+constexpr double kLargeFactor = 8;
+
 constexpr int kRowsAtOnce = 8;
 
 // The hot loops are apart, and built for several instruction sets, so that they run on wide vectors.
@@ -137,7 +143,15 @@ Bounded Accumulator::Result(int i, double terms, Texture texture) const {
   if (exact || magnitude == 0) return result;
   const double roundings =
       1 + (texture == Texture::kNoisy ? std::min(terms, kNoiseMargin * std::sqrt(terms)) : terms);
-  return {result.value, result.error + roundings * rounding_.unit * magnitude + terms * rounding_.underflow};
+  const Plan& term = plan_.operands[0];
+  double error = (roundings + (term.exponential ? kOnlineRoundings : 0)) * rounding_.unit * magnitude +
+                 terms * rounding_.underflow;
+  if (term.narrow) {
+    const ScalarTraits& narrow = Traits(*term.narrow);
+    error += std::ldexp(magnitude, -narrow.precision) +
+             std::ldexp(terms * kLargeFactor, narrow.min_exponent - narrow.precision);
+  }
+  return {result.value, result.error + error};
 }
 
 }  // namespace hone

@@ -276,7 +276,7 @@ void Interpret(const Program& program, std::vector<TensorValues>& tensors) {
     Define(program, definition, plan, tensors);
     facts[definition.tensor] = {
         IsFloat(program.tensors[definition.tensor].type) ? plan.texture : Texture::kWhole,
-        Survey(tensors[definition.tensor]).finite};
+        Survey(tensors[definition.tensor]).finite, plan.exponential};
   }
 }
 

@@ -42,8 +42,18 @@ Plan MakePlan(const Node& node, const Program& program, std::span<const TensorFa
     plan.address = Flatten(node.indices, program.tensors[node.id].shape);
     plan.texture = facts[node.id].texture;
     plan.finite_inputs = facts[node.id].finite;
+    plan.exponential = facts[node.id].exponential;
   } else {
     plan.texture = TextureOf(plan);
+    plan.exponential = (node.op == Op::kExp && node.operands[0]->op == Op::kSubtract) ||
+                       ((node.op == Op::kMultiply || node.op == Op::kDivide) &&
+                        std::ranges::any_of(plan.operands, &Plan::exponential));
+  }
+  for (size_t i = 0; plan.exponential && i < plan.operands.size(); ++i) {
+    const Node& factor = *node.operands[i];
+    if (plan.operands[i].narrow) plan.narrow = plan.operands[i].narrow;
+    if (factor.op == Op::kLoad && Bytes(program.tensors[factor.id].type) == 2)
+      plan.narrow = program.tensors[factor.id].type;
   }
   return plan;
 }

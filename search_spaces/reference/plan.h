@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,7 @@ enum class Texture : uint8_t {
 struct TensorFacts {
   Texture texture = Texture::kNoisy;
   bool finite = true;
+  bool exponential = false;
 };
 
 struct Plan {
@@ -26,7 +28,10 @@ struct Plan {
   std::vector<Plan> operands;
   Texture texture = Texture::kRepetitive;
   bool finite_inputs = true;  // every tensor element it reads is finite
-  Index address;              // of a load
+  bool exponential = false;   // it has a factor exp(a - b), as the terms of an online reduction do
+  // Of a product of that with a narrow tensor: the type that a schedule may round it to.
+  std::optional<ScalarType> narrow;
+  Index address;  // of a load
 };
 
 TensorFacts Survey(const TensorValues& input);

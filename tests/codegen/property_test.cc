@@ -3,13 +3,16 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <set>
 
 #include "runtime/hardware.h"
+#include "search_spaces/gpu/block_plan.h"
 #include "search_spaces/schedule_space.h"
 #include "search_spaces/text.h"
 #include "tests/fixtures/expect.h"
 #include "tests/fixtures/kernels.h"
 #include "tests/fixtures/neon.h"
+#include "tests/fixtures/scratch.h"
 #include "tuner/measure/gpu_tensors.h"
 
 namespace hone {
@@ -67,7 +70,7 @@ class Property : public testing::TestWithParam<std::string> {
       return;
     }
     const std::shared_ptr<Gpu> gpu = OpenGpu(target);
-    const GpuKernel kernel(gpu, program, object);
+    const GpuKernel kernel(gpu, LoadCode(program, object));
     GpuTensors tensors(gpu, target, program);
     std::optional<std::string> fault;
     EXPECT_EQ(ErrorOf([&] { fault = checker.CheckAll(tensors.RunnerFor(kernel), /*deeply=*/true); }),
@@ -84,10 +87,12 @@ class Property : public testing::TestWithParam<std::string> {
     }
   }
 
-  // Replaces each `?` with a size from 1 to 40.
+  // Replaces each `?` with a size from 1 to 40, and each `*` with eight times one.
   std::string AwkwardShape(const std::string& pattern) {
     std::string text;
-    for (const char c : pattern) text += c == '?' ? std::to_string(1 + random_() % 40) : std::string(1, c);
+    for (const char c : pattern)
+      text += c == '?' || c == '*' ? std::to_string((1 + random_() % 40) * (c == '*' ? 8 : 1))
+                                   : std::string(1, c);
     return text;
   }
 
@@ -126,6 +131,92 @@ TEST_P(Property, BuiltinsOnAwkwardShapes) {
       const Program program = ParseWorkload(text).program;
       Checker checker(program, random_());
       VerifyRandomSchedules(checker, program, 5);
+    }
+  }
+}
+
+// Forces the knobs that `forced` names, and draws the rest.
+Chooser RandomBut(const Point& forced, std::mt19937_64& random) {
+  return [&forced, &random](const Knob& knob) {
+    return std::ranges::count(forced, knob.name, &Choice::knob) > 0 ? Follow(forced)(knob)
+                                                                    : ChooseAtRandom(random)(knob);
+  };
+}
+
+TEST_P(Property, Warpgroups) {
+  if (GetParam() != "emulator" && GetParam() != "cuda") GTEST_SKIP() << "only a GPU has them";
+  Target target = HostTarget(GetParam());
+  if (target.hardware.gpu.arch != kHopperArch) GTEST_SKIP() << "it needs sm_90";
+  const std::string transposed =
+      "kernel k(a: f16[K, M], b: f16[N, K]) -> (c: f32[M, N]) { c[m, n] = sum[k](a[k, m] * b[n, k]) }";
+  const Point forced = {{"wgmma", 1}, {"online", 1}};
+  std::set<std::string> seen;
+  for (int64_t round = 0; round < rounds_; ++round) {
+    for (const std::string pattern :
+         {"matmul M=2? N=* K=* T=bf16", "matmul M=512 N=512 K=40 T=f16", "M=* N=* K=*",
+          "linear_gelu M=? N=* K=* T=f16", "matmul M=9 N=32 K=4104 T=bf16",
+          "batch_matmul B=3 M=1? N=72 K=* T=bf16", "conv2d N=2 H=? W=? C=24 K=40 R=3 S=3 padding=1 T=f16",
+          "conv2d N=3 H=17 W=1? C=8 K=16 R=2 S=3 stride=2 T=bf16", "attention B=3 L=1? S=1? D=40 T=bf16",
+          "attention B=2 L=250 S=2? D=16 causal=1 T=f16"}) {
+      const std::string text = AwkwardShape(pattern);
+      SCOPED_TRACE(current_kernel = text);
+      const Program program =
+          (text.starts_with("M=") ? FromSource(transposed, text) : ParseWorkload(text)).program;
+      Checker checker(program, random_());
+      for (int i = 0; i < 4 && !HasFailure(); ++i) {
+        // So few that blocks take several tiles.
+        target.hardware.gpu.multiprocessors = 1 + static_cast<int>(random_() % 4);
+        Schedule schedule;
+        MakeSpace(program, target)->Build(i == 0 ? ChoosePreferred : RandomBut(forced, random_), schedule);
+        for (const char* choice :
+             {"cluster", "persistent", "teams", "store_panels", "online_step", "split_reductions"}) {
+          if (ToJson(schedule).find(choice) != std::string::npos) seen.insert(choice);
+        }
+        Verify(checker, program, target, schedule);
+      }
+    }
+  }
+  EXPECT_EQ(seen.size(), 6U) << testing::PrintToString(seen);
+}
+
+TEST_P(Property, OnlineReductions) {
+  const std::string sources = R"(
+    kernel scaled(x: f32[M, N]) -> (y: f32[M]) {
+      top[m] = max[n](9 * x[m, n])
+      y[m] = top[m] + log(sum[n](exp(9 * x[m, n] - top[m])))
+    }
+    kernel normalised_first(x: f64[M, N], v: f64[N, 5]) -> (y: f64[M, 5]) {
+      top[m] = max[n](x[m, n])
+      e[m, n] = exp(x[m, n] - top[m])
+      p[m, n] = e[m, n] / sum[i](e[m, i])
+      y[m, j] = sum[n](p[m, n] * v[n, j])
+    }
+    # The first steps of a row, and all of the first rows, are masked.
+    kernel masked(x: f32[M, N]) -> (y: f32[M]) {
+      s[m, n] = select(n >= N + 80 - 20 * m, x[m, n], -inf)
+      top[m] = max[n](s[m, n])
+      y[m] = sum[n](exp(s[m, n] - top[m]) * x[m, n])
+    })";
+  const Scratch folder;
+  const std::string file = folder.Write("online.hone", sources);
+  const Point forced = {{"online", 1}};
+  for (int64_t round = 0; round < rounds_; ++round) {
+    for (const std::string& text :
+         {AwkwardShape("attention B=2 L=1? S=3? D=7"),
+          AwkwardShape("attention B=1 L=1? S=1? D=20 causal=1 T=f16"),
+          file + AwkwardShape(":scaled M=2? N=9?"), file + AwkwardShape(":normalised_first M=1? N=5?"),
+          file + AwkwardShape(":masked M=2? N=3?")}) {
+      SCOPED_TRACE(current_kernel = text);
+      const Program program = ParseWorkload(text).program;
+      Checker checker(program, random_());
+      for (int i = 0; i < 4 && !HasFailure(); ++i) {
+        const Target target = RandomTarget();
+        Schedule schedule;
+        MakeSpace(program, target)->Build(i == 0 ? Follow(forced) : RandomBut(forced, random_), schedule);
+        EXPECT_EQ(ApplySchedule(program, target, schedule).groups.size(), 1U);
+        EXPECT_EQ(schedule.rewrites.online.size(), 1U);
+        Verify(checker, program, target, schedule);
+      }
     }
   }
 }

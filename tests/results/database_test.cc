@@ -57,7 +57,7 @@ TEST_F(DatabaseTest, KeepsTrialsAndTheHistoryOfChampions) {
   EXPECT_EQ(trials[0].measurement.time_ns, 5);
   EXPECT_EQ(trials[1].measurement.phase, Phase::kCompile);
   EXPECT_EQ(trials[1].measurement.detail, hostile);
-  EXPECT_EQ(reader.ChampionHistory(context_, 10).size(), 2);
+  EXPECT_EQ(reader.ChampionHistory(KeyOf(workload_, context_.target)).size(), 2);
   ASSERT_EQ(reader.Entries().size(), 1);
   EXPECT_EQ(reader.Entries()[0].champion.candidate.schedule, "b") << "the latest wins, not the lowest time";
 }
@@ -104,7 +104,7 @@ TEST_F(DatabaseTest, C9_NanAndZeroTimesNeverBecomeChampions) {
   sql::Connection(path_, Access::kWrite, 0)
       .Script(
           "PRAGMA ignore_check_constraints = ON; INSERT INTO champions VALUES (NULL, 1, 'bad', '{}', '', 0, "
-          "NULL, '', 1e10)");
+          "NULL, '', 1e10, 0, 0, 0, 0)");
   EXPECT_EQ(database.CurrentChampion(context_).value_or(Champion()).candidate.schedule, "good");
   EXPECT_EQ(database.Entries()[0].champion.candidate.schedule, "good");
 }

@@ -1,53 +1,15 @@
-#include <llvm/IR/Module.h>
-
-#include <numeric>
-
-#include "codegen/llvm/launcher.h"
 #include "runtime/hardware.h"
+#include "search_spaces/reference/comparison.h"
 #include "search_spaces/schedule_space.h"
 #include "tests/fixtures/expect.h"
 #include "tests/fixtures/kernels.h"
+#include "tests/fixtures/probe.h"
 #include "tuner/measure/gpu_tensors.h"
 
 namespace hone {
 namespace {
 
-using Words = std::vector<int32_t>;
-using Scalars = std::function<std::vector<llvm::Value*>(llvm::IRBuilder<>&)>;
-
-// Runs one block of 64 threads on `words`, with 256 bytes of shared memory. The body has %out, %t (the
-// thread's number), %mine (its word) and @s.
-Words Emulate(const std::string& body, const std::string& parameters = "", const Scalars& scalars = {}) {
-  const std::string device =
-      "@s = external addrspace(3) global [0 x i8], align 16\n"
-      "define ptx_kernel void @hone_kernel_0(ptr addrspace(1) %out" +
-      parameters + R"() convergent {
-      %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
-      %mine = getelementptr i32, ptr addrspace(1) %out, i32 %t
-      )" +
-      body + "\nret void }";
-  const auto host = [&](llvm::Module& module) {
-    llvm::IRBuilder<> b(module.getContext());
-    auto* type = llvm::FunctionType::get(b.getVoidTy(), std::vector<llvm::Type*>(4, b.getPtrTy()), false);
-    llvm::Function* entry =
-        llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, kEntryName, module);
-    b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "", entry));
-    std::vector<llvm::Value*> arguments = scalars ? scalars(b) : std::vector<llvm::Value*>();
-    arguments.insert(arguments.begin(), b.CreateLoad(b.getPtrTy(), entry->getArg(0)));
-    EmitGpuLaunch(b, entry->getArg(3), {0, 1, 64}, arguments);
-    b.CreateRetVoid();
-  };
-  const Target target = HostTarget("emulator");
-  KernelObject object = KernelCompiler::Shared().CompileForGpu(jit::FromText(device), host, target,
-                                                               {.passes = "verify", .assembly = true});
-  object.shared_bytes = {256};
-  Words words(64);
-  std::iota(words.begin(), words.end(), 0);
-  const Program program = FromSource("kernel k() -> (y: i32[64]) { y[i] = 0 }").program;
-  GpuKernel(OpenGpu(target), program, object)
-      .RunAligned(std::array<void*, 1>{words.data()}.data(), nullptr, nullptr, nullptr);
-  return words;
-}
+Words Emulate(const std::string& body) { return RunProbe({body}); }
 
 std::string FaultOf(const std::string& body) {
   return ErrorOf([&] { Emulate(body); });
@@ -69,19 +31,19 @@ TEST(Launcher, PacksScalarsOfEveryType) {
         "%v{0}, ptr addrspace(1) %a{0}\n",
         i, kinds[i].second, kinds[i].first, i == 6 ? "%high" : fmt::format("%p{}", i));
   }
-  Words words = Emulate(body, parameters, [](llvm::IRBuilder<>& b) {
-    return std::vector<llvm::Value*>{b.getTrue(),
-                                     b.getInt8(0xFE),
-                                     b.getInt8(0xFE),
-                                     b.getInt16(0xFFFD),
-                                     b.getInt16(0xFFFD),
-                                     b.getInt32(1 << 30),
-                                     b.getInt64(uint64_t{77} << 32),
-                                     llvm::ConstantFP::get(b.getHalfTy(), 5),
-                                     llvm::ConstantFP::get(b.getBFloatTy(), -6),
-                                     llvm::ConstantFP::get(b.getFloatTy(), 7),
-                                     llvm::ConstantFP::get(b.getDoubleTy(), -8)};
-  });
+  Words words = RunProbe({body, parameters, [](llvm::IRBuilder<>& b, llvm::Value*, llvm::Value*) {
+                            return std::vector<llvm::Value*>{b.getTrue(),
+                                                             b.getInt8(0xFE),
+                                                             b.getInt8(0xFE),
+                                                             b.getInt16(0xFFFD),
+                                                             b.getInt16(0xFFFD),
+                                                             b.getInt32(1 << 30),
+                                                             b.getInt64(uint64_t{77} << 32),
+                                                             llvm::ConstantFP::get(b.getHalfTy(), 5),
+                                                             llvm::ConstantFP::get(b.getBFloatTy(), -6),
+                                                             llvm::ConstantFP::get(b.getFloatTy(), 7),
+                                                             llvm::ConstantFP::get(b.getDoubleTy(), -8)};
+                          }});
   words.resize(kinds.size());
   EXPECT_EQ(words, (Words{1, -2, 254, -3, 65533, 1 << 30, 77, 5, -6, 7, -8}));
 }
@@ -155,45 +117,106 @@ TEST(Emulator, ReportsBadAccessesDivergenceAndWhatItLacks) {
               HasSubstr("no inline PTX 'membar.gl;'"));
 }
 
-// Removes barrier number `which` of the block, counting down. False if there are not that many.
-bool RemoveBarrier(ir::Block& block, int& which) {
+// Removes statement number `which` of those that `matches` picks, counting down. False if there are not that
+// many.
+bool Remove(ir::Block& block, const std::function<bool(const ir::Statement&)>& matches, int& which) {
   for (auto statement = block.begin(); statement != block.end(); ++statement) {
-    if (std::holds_alternative<ir::Barrier>(statement->kind) && which-- == 0) {
+    if (matches(*statement) && which-- == 0) {
       block.erase(statement);
       return true;
     }
-    if (auto* launch = std::get_if<ir::Launch>(&statement->kind);
-        launch != nullptr && RemoveBarrier(launch->body, which))
-      return true;
-    if (auto* loop = std::get_if<ir::For>(&statement->kind);
-        loop != nullptr && RemoveBarrier(loop->body, which))
-      return true;
+    std::vector<ir::Block*> inner;
+    if (auto* launch = std::get_if<ir::Launch>(&statement->kind)) inner = {&launch->body};
+    if (auto* loop = std::get_if<ir::For>(&statement->kind)) inner = {&loop->body};
+    if (auto* branch = std::get_if<ir::If>(&statement->kind)) inner = {&branch->then, &branch->otherwise};
+    if (std::ranges::any_of(inner, [&](ir::Block* one) { return Remove(*one, matches, which); })) return true;
   }
   return false;
 }
 
-TEST(Emulator, EveryPlantedMissingBarrierIsCaught) {
-  const Target target = HostTarget("emulator");
+// What the emulator says of each way of leaving out one such statement.
+std::vector<std::string> FaultsWithout(const std::function<bool(const ir::Statement&)>& matches,
+                                       const std::string& workload, const Point& point,
+                                       const Target& target = HostTarget("emulator")) {
+  const Program program = ParseWorkload(workload).program;
   const std::shared_ptr<Gpu> gpu = OpenGpu(target);
-  int planted = 0;
+  Schedule schedule;
+  MakeSpace(program, target)->Build(Follow(point), schedule);
+  for (std::vector<std::string> faults;;) {
+    LoweredKernel lowered = Lower(program, target, schedule);
+    if (int which = static_cast<int>(faults.size()); !Remove(lowered.functions[0].body, matches, which))
+      return faults;
+    const GpuKernel kernel(
+        gpu, LoadCode(program, KernelCompiler::Shared().Compile(lowered, target, KernelOptions(target))));
+    GpuTensors tensors(gpu, target, program);
+    faults.push_back(ErrorOf([&] { Checker(program, 0).CheckAll(tensors.RunnerFor(kernel), false); }));
+  }
+}
+
+template <typename Kind>
+bool Is(const ir::Statement& statement) {
+  return std::holds_alternative<Kind>(statement.kind);
+}
+
+TEST(Emulator, EveryPlantedMissingBarrierIsCaught) {
+  size_t planted = 0;
   for (const char* text : {"matmul M=64 N=64 K=96", "matmul M=64 N=64 K=160 T=f16", "rms_norm M=2 N=2048"}) {
-    const Program program = ParseWorkload(text).program;
-    for (const Point& point : {Point{}, Point{{"pipeline_depth", 1}}}) {
-      Schedule schedule;
-      MakeSpace(program, target)->Build(Follow(point), schedule);
-      for (int barrier = 0;; ++barrier, ++planted) {
-        LoweredKernel lowered = Lower(program, target, schedule);
-        if (int which = barrier; !RemoveBarrier(lowered.functions[0].body, which)) break;
-        const GpuKernel kernel(gpu, program,
-                               KernelCompiler::Shared().Compile(lowered, target, KernelOptions(target)));
-        GpuTensors tensors(gpu, target, program);
-        EXPECT_THAT(ErrorOf([&] { Checker(program, 0).CheckAll(tensors.RunnerFor(kernel), false); }),
-                    testing::ContainsRegex("a race|not awaited"))
-            << text << barrier;
-      }
+    for (const Point& point : {Point{{"wgmma", 0}}, Point{{"wgmma", 0}, {"pipeline_depth", 1}}}) {
+      const std::vector<std::string> faults = FaultsWithout(Is<ir::Barrier>, text, point);
+      EXPECT_THAT(faults, testing::Each(testing::ContainsRegex("a race|not awaited"))) << text;
+      planted += faults.size();
     }
   }
-  EXPECT_GE(planted, 10);
+  EXPECT_GE(planted, 10U);
+}
+
+TEST(Emulator, CatchesEachMissingSignalWaitOrFenceOfAWarpgroupPipeline) {
+  Target target = HostTarget("emulator");
+  target.hardware.gpu.multiprocessors = 2;
+  const Point point = {{"tile_rows", 128},    {"tile_columns", 64},   {"warpgroups", 2},
+                       {"step", 32},          {"resident_blocks", 1}, {"store_panels", 1},
+                       {"pipeline_depth", 2}, {"cluster_rows", 2}};
+  const auto faults = [&](const std::function<bool(const ir::Statement&)>& matches) {
+    const std::vector<std::string> all =
+        FaultsWithout(matches, "matmul M=768 N=64 K=128 T=f16", point, target);
+    EXPECT_FALSE(all.empty());
+    return all;
+  };
+  const auto without = [&](ir::Control::Kind kind) {
+    return faults([kind](const ir::Statement& one) {
+      return Is<ir::Control>(one) && std::get<ir::Control>(one.kind).kind == kind;
+    });
+  };
+  using testing::ContainsRegex;
+  using testing::Each;
+  EXPECT_THAT(faults(Is<ir::AwaitSignal>), Each(ContainsRegex("not awaited|too many arrivals|deadlock")));
+  EXPECT_THAT(faults(Is<ir::Arrive>), Each(HasSubstr("deadlock")));
+  EXPECT_THAT(without(ir::Control::kAwaitProducts),
+              Each(HasSubstr("a product or bulk store is not awaited")));
+  EXPECT_THAT(without(ir::Control::kAwaitStores), Each(ContainsRegex("not awaited|never awaited")));
+  EXPECT_THAT(without(ir::Control::kPublishShared), Each(HasSubstr("no proxy fence")));
+  EXPECT_THAT(without(ir::Control::kClusterBarrier),
+              Each(ContainsRegex("before it is initialised|not running")));
+}
+
+TEST(GpuComparer, AgreesWithTheHostOnEachKindOfElement) {
+  const Target target = HostTarget("emulator");
+  const std::shared_ptr<Gpu> gpu = OpenGpu(target);
+  const Tensor tensor{.name = "y", .type = ScalarType::kF16, .shape = {5, 7}};
+  const TensorValues expected{{1, NAN, INFINITY, 0, -2, 3}, {0.25, 0, 0, INFINITY, 0, 1}, {2, 3}};
+  GpuComparer comparer(gpu, target, tensor, expected);
+  const DeviceMemory elements = gpu->Allocate(tensor.SizeBytes());
+  int admitted = 0;
+  for (int64_t index = 21; index < tensor.Elements(); ++index) {
+    for (const double value : Values{1.25, 1.5, -2, NAN, INFINITY}) {
+      EncodeWhole(tensor, expected, elements.get());
+      Encode(tensor.type, {&value, 1}, elements.get() + 2 * index);
+      const bool admits = !FindMismatch(tensor, expected, elements.get());
+      EXPECT_EQ(comparer.Admits(elements.get()), admits) << index << " " << value;
+      admitted += admits ? 1 : 0;
+    }
+  }
+  EXPECT_EQ(admitted, 24);
 }
 
 }  // namespace

@@ -4,10 +4,11 @@
 
 #include "runtime/build_identity.h"
 #include "runtime/hardware.h"
-#include "runtime/kernel_compiler.h"
+#include "runtime/kernel.h"
 #include "search_spaces/schedule_space.h"
 #include "tests/fixtures/expect.h"
 #include "tests/fixtures/scratch.h"
+#include "tuner/measure/checker.h"
 
 namespace hone {
 namespace {
@@ -28,7 +29,7 @@ class SelectionTest : public testing::Test {
   }
 
   Match MatchOf(const Workload& workload, const Target& target) {
-    return Select(&database_, workload, target).match;
+    return Select({&database_, 1}, workload, target).match;
   }
 
   Scratch folder_;
@@ -49,7 +50,7 @@ TEST_F(SelectionTest, C5_TheKeyHoldsTheComputationAndNothingElse) {
   other_body[other_body.find('*')] = '+';
   EXPECT_EQ(MatchOf(Load("k.hone", other_body, "M=64 K=64"), target_), Match::kDefault);
   EXPECT_EQ(MatchOf(Load("k.hone", kKernel, "M=64 K=64 T=f64"), target_), Match::kDefault);
-  EXPECT_EQ(MatchOf(Load("k.hone", kKernel, "M=64 K=65"), target_), Match::kDefault);
+  EXPECT_EQ(MatchOf(Load("k.hone", kKernel, "M=64 K=65"), target_), Match::kNearest);
 }
 
 TEST_F(SelectionTest, C6_MaskedAvx512IsOtherHardwareAndGetsNoAvx512) {
@@ -60,7 +61,7 @@ TEST_F(SelectionTest, C6_MaskedAvx512IsOtherHardwareAndGetsNoAvx512) {
   full.features.insert(full.features.begin() + 2, masked.absent.begin(), masked.absent.end());
   Store(ResolveTarget("cpu", full));
   EXPECT_EQ(MatchOf(workload_, ResolveTarget("cpu", full)), Match::kExact);
-  EXPECT_EQ(MatchOf(workload_, ResolveTarget("cpu", masked)), Match::kDefault);
+  EXPECT_EQ(MatchOf(workload_, ResolveTarget("cpu", masked)), Match::kCompatible);
 
   const auto assembly = [](const Target& target) {
     const Program program = ParseWorkload("matmul M=37 N=53 K=71").program;
@@ -93,9 +94,58 @@ TEST_F(SelectionTest, AnotherBuildsEntryIsStaleAndAnIllegalOneIsNotUsed) {
   Store(target_, "an older build");
   EXPECT_EQ(MatchOf(workload_, target_), Match::kStale);
   Store(target_, CompilerIdentity(), R"({"version":1,"stages":[]})");
-  const Selection selection = Select(&database_, workload_, target_);
+  const Selection selection = Select({&database_, 1}, workload_, target_);
   EXPECT_EQ(selection.match, Match::kDefault);
   EXPECT_THAT(selection.reason, HasSubstr("not legal"));
+}
+
+TEST_F(SelectionTest, TheNearestShapeIsFoundAmongManyOfTheSameVolume) {
+  const auto crown = [&](int64_t m, int64_t n, int64_t k) {
+    database_.Crown({ParseWorkload(fmt::format("matmul M={} N={} K={}", m, n, k)), target_, "b"}, {.time_ns = 1});
+  };
+  database_.connection().Transaction(sql::Access::kWrite, [&] {
+    for (int64_t m = 1; m < 100; ++m) crown(m * 1000, 1000 / m, 1);
+    crown(160, 100, 100);
+    crown(30, 100, 100);
+  });
+  EXPECT_THAT(Select({&database_, 1}, ParseWorkload("matmul M=100 N=100 K=100"), target_).reason, HasSubstr("which has M=160"));
+}
+
+TEST_F(SelectionTest, C8_ABorrowedScheduleIsRightForAnyShape) {
+  const Workload tuned = ParseWorkload("matmul M=1024 N=1024 K=1024");
+  std::mt19937_64 random(1);
+  for (const int rows : {0, 1, 7, 1000, 1025}) {
+    const Candidate winner = Realize(*MakeSpace(tuned.program, target_), ChooseAtRandom(random)).value_or(Candidate());
+    database_.Crown({tuned, target_, CompilerIdentity()}, {.candidate = winner, .time_ns = 1});
+    const Workload workload = ParseWorkload(fmt::format("matmul M={} N=1024 K=1024", rows));
+    const Selection selection = Select({&database_, 1}, workload, target_);
+    EXPECT_EQ(selection.match, Match::kNearest);
+    KernelCompiler& compiler = KernelCompiler::Shared();
+    const LoadedKernel kernel = compiler.Load(compiler.Compile(workload.program, target_, selection.schedule));
+    Checker checker(workload.program, rows);
+    EXPECT_EQ(checker.CheckAll(checker.OnCpu(kernel), /*deeply=*/false), std::nullopt) << rows;
+  }
+}
+
+// The input is never written but for its last rows, so it takes almost no memory.
+TEST_F(SelectionTest, C8_OffsetsPastTwoToThe31AreRight) {
+  const std::string source = "kernel k(x: u8[M, N]) -> (y: i32[M]) { y[m] = sum[n](x[m, n]) }";
+  const Workload tuned = Load("k.hone", source, "M=1024 N=1024");
+  std::mt19937_64 random(1);
+  const Candidate winner = Realize(*MakeSpace(tuned.program, target_), ChooseAtRandom(random)).value_or(Candidate());
+  database_.Crown({tuned, target_, CompilerIdentity()}, {.candidate = winner, .time_ns = 1});
+  constexpr int64_t kRows = 32771;
+  constexpr int64_t kColumns = 65536;
+  const Workload workload = Load("k.hone", source, fmt::format("M={} N={}", kRows, kColumns));
+  const Selection selection = Select({&database_, 1}, workload, target_);
+  EXPECT_EQ(selection.match, Match::kNearest);
+  const GuardedBuffer x(kRows * kColumns);
+  char* elements = x.Against(GuardedBuffer::End::kHigh, kRows * kColumns);
+  std::fill_n(elements + (kRows - 1) * kColumns - 5, kColumns + 5, 1);
+  std::vector<int32_t> y(kRows, -1);
+  Kernel(workload, target_, selection, nullptr).Run(std::array<void*, 2>{elements, y.data()}.data());
+  EXPECT_THAT(std::vector(y.end() - 3, y.end()), testing::ElementsAre(0, 5, kColumns));
+  EXPECT_EQ(std::ranges::count(y, 0), kRows - 2);
 }
 
 TEST(Hardware, B4_ContainerLimitsCapThreadsAndMemory) {

@@ -7,29 +7,13 @@
 #include "results/npy.h"
 #include "results/sqlite.h"
 #include "search_spaces/workload.h"
-#include "tests/fixtures/expect.h"
-#include "tests/fixtures/scratch.h"
+#include "tests/fixtures/commands.h"
 #include "tuner/measure/clock.h"
 
 namespace hone {
 namespace {
 
-using Json = nlohmann::json;
-
-class Cli : public testing::Test {
- protected:
-  Json Succeed(const std::string& arguments) {
-    const Exit exit = RunHone(folder_, arguments + " --json");
-    EXPECT_EQ(exit.code, 0) << arguments << exit.err;
-    return Json::parse(exit.out);
-  }
-
-  int64_t Query(const std::string& statement) {
-    return sql::Connection(folder_ / "hone.db", sql::Access::kRead, 1000).Integer(statement);
-  }
-
-  Scratch folder_;
-};
+using Cli = CommandTest;
 
 TEST_F(Cli, A11_TheMainJobRunsTheVeryCodeThatWasTimed) {
   const std::string workload = "linear M=20 N=33 K=17";
@@ -40,7 +24,7 @@ TEST_F(Cli, A11_TheMainJobRunsTheVeryCodeThatWasTimed) {
   EXPECT_GT(tuned["share_of_peak"], 0);
   EXPECT_EQ(Query("SELECT count(DISTINCT object_hash) FROM trials"), 24);
   EXPECT_EQ(Succeed("lookup linear K=17 N=33 M=20")["schedule"], tuned["schedule"]);
-  EXPECT_EQ(Succeed("lookup linear K=17 N=33 M=21")["match"], "default");
+  EXPECT_EQ(Succeed("lookup linear K=17 N=33 M=21")["match"], "nearest");
 
   const Program program = ParseWorkload(workload).program;
   const std::vector<float> twos(1000, 2);

@@ -8,6 +8,7 @@
 #include "tests/fixtures/spaces.h"
 #include "tuner/measure/stopwatch.h"
 #include "tuner/search/strategy.h"
+#include "tuner/search/suite_tuner.h"
 
 namespace hone {
 namespace {
@@ -127,6 +128,48 @@ TEST_F(Search, TheNearestShapesChampionIsTriedFirst) {
   ScriptedBench bench([](const std::string& digits) { return digits == "77" ? 10 : 20; });
   EXPECT_EQ(TuneOn(bench, space, database_, ParseWorkload("transpose M=160 N=8"), {.max_trials = 1}).schedule,
             "77");
+}
+
+TEST_F(Search, WithNoBudgetASearchEndsOnceNoNeighbourOfItsBestIsUntried) {
+  const Suite suite = {{NumberedKernel(1)}};
+  const auto bowl = [](const std::string& digits) {
+    return std::accumulate(digits.begin(), digits.end(), 100.0,
+                           [](double sum, char digit) { return sum + 9 * std::abs(digit - '6'); });
+  };
+  ScriptedBench bench(bowl);
+  const Context context = TestContext(suite[0].workload);
+  const TuneResult result = TuneSuite({suite, context.target, context.compiler,
+                                       [](const Workload&) { return std::make_unique<DigitSpace>(5); }},
+                                      bench, database_)[0];
+  EXPECT_TRUE(result.exhausted);
+  EXPECT_EQ(result.schedule, "66666");
+  EXPECT_LT(result.trials, 1500);
+  const auto neighbour = [](const Trial& trial) {
+    return std::ranges::count(trial.candidate.schedule, '6') == 4;
+  };
+  EXPECT_EQ(std::ranges::count_if(database_.Trials(context), neighbour), 45);
+}
+
+TEST_F(Search, ABudgetGoesWhereWeightTimesTimeIsGreatest) {
+  const Suite suite = {{NumberedKernel(1), 1}, {NumberedKernel(2), 1000}};
+  ScriptedBench bench([](const std::string&) {
+    usleep(500);
+    return 1000;
+  });
+  const Context context = TestContext(suite[0].workload);
+  std::vector<int> turns;
+  SuiteTask task{suite,
+                 context.target,
+                 context.compiler,
+                 [](const Workload&) { return std::make_unique<DigitSpace>(9); },
+                 {.strategy = "random"}};
+  task.budget_seconds = 4;
+  task.on_progress = [&](int workload, const TuneResult&, bool done) {
+    if (done) turns.push_back(workload);
+  };
+  const std::vector<TuneResult> results = TuneSuite(task, bench, database_);
+  EXPECT_THAT(turns, testing::ElementsAre(0, 1, 1));
+  EXPECT_EQ(results[1].trials, std::ssize(database_.Trials(TestContext(suite[1].workload))));
 }
 
 TEST(Strategy, EachProposesEveryValidPointOnceAndThenNone) {

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <map>
 
 #include "search_spaces/text.h"
@@ -42,12 +43,32 @@ std::string DatabasePath(const CommonArguments& arguments) {
   return NamedDatabase(arguments).value_or(kDefaultDatabase);
 }
 
-std::unique_ptr<Database> OpenDatabaseIfAny(const CommonArguments& arguments) {
-  if (NamedDatabase(arguments) || std::filesystem::exists(kDefaultDatabase)) {
-    return std::make_unique<Database>(DatabasePath(arguments), sql::Access::kRead);
-  }
-  fmt::print(stderr, "hone: there is no {} and no --db, so the default schedule is used\n", kDefaultDatabase);
-  return nullptr;
+std::vector<Database> OpenBases(const CommonArguments& arguments) {
+  std::vector<Database> bases;
+  bases.reserve(arguments.bases.size());
+  for (const std::string& path : arguments.bases) bases.emplace_back(path, sql::Access::kRead);
+  const char* from_environment = std::getenv("HONE_BASE_DB");
+  if (bases.empty() && from_environment != nullptr && *from_environment != '\0')
+    bases.emplace_back(from_environment, sql::Access::kRead);
+  return bases;
+}
+
+std::vector<Database> OpenLayers(const CommonArguments& arguments) {
+  std::vector<Database> layers = OpenBases(arguments);
+  if (NamedDatabase(arguments) || std::filesystem::exists(kDefaultDatabase))
+    layers.emplace(layers.begin(), DatabasePath(arguments), sql::Access::kRead);
+  if (layers.empty())
+    fmt::print(stderr, "hone: there is no {} and no --db, so the default schedule is used\n",
+               kDefaultDatabase);
+  return layers;
+}
+
+void RefuseToOverwriteDatabase(const std::string& output) {
+  constexpr std::string_view kMagic = "SQLite format 3";
+  std::string start(kMagic.size(), ' ');
+  if (std::filesystem::is_regular_file(output) &&
+      std::ifstream(output).read(start.data(), std::ssize(start)) && start == kMagic)
+    Fail("-o {} would overwrite a database", output);
 }
 
 Workload ReadWorkload(const CommonArguments& arguments) {

@@ -17,14 +17,20 @@ enum ExitCode : uint8_t { kDone = 0, kError = 2, kInconclusive = 3 };
 struct CommonArguments {
   std::vector<std::string> workload;
   std::optional<std::string> database;
+  std::vector<std::string> bases;
   std::string target;  // empty means "cpu", or for a listing every target
   bool json = false;
 };
 
 // --db, else $HONE_DB, else hone.db.
 std::string DatabasePath(const CommonArguments& arguments);
-// Null, with a note on standard error, if no database is named and there is no hone.db.
-std::unique_ptr<Database> OpenDatabaseIfAny(const CommonArguments& arguments);
+// Each --base, else $HONE_BASE_DB.
+std::vector<Database> OpenBases(const CommonArguments& arguments);
+// The database, unless none is named and there is no hone.db, and then the bases. Notes on standard error if
+// that is none.
+std::vector<Database> OpenLayers(const CommonArguments& arguments);
+// A slip of -o must not cost a database.
+void RefuseToOverwriteDatabase(const std::string& output);
 
 Workload ReadWorkload(const CommonArguments& arguments);
 // Suite files, or one workload, which may have value lists.

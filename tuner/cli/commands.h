@@ -12,6 +12,8 @@ struct TuneArguments {
   std::optional<std::string> timeout;
   int64_t memory_limit_mib = 0;
   std::string job;
+  std::string shard;  // I/N
+  bool revalidates = false;
 };
 ExitCode Tune(const CommonArguments& common, const TuneArguments& arguments);
 ExitCode ExitCodeOf(const std::vector<TuneResult>& results);
@@ -39,6 +41,27 @@ struct ReplayArguments {
 };
 ExitCode ReplayRecording(const CommonArguments& common, const ReplayArguments& arguments);
 
-ExitCode ListDatabase(const CommonArguments& common);
+struct ExportArguments {
+  std::string folder;
+  std::string name = "kernels";
+};
+ExitCode ExportKernels(const CommonArguments& common, const ExportArguments& arguments);
+
+struct SubmitArguments {
+  std::vector<std::string> partitions;
+  int64_t shards = 1;
+  std::string budget;
+  std::string folder = "hone-runs";
+  std::string output;
+  std::vector<std::string> sbatch_options;
+  bool waits = false;
+};
+ExitCode Submit(const CommonArguments& common, const SubmitArguments& arguments);
+
+struct ReportArguments {
+  std::string output;
+  std::string since = "1d";
+};
+ExitCode WriteReport(const CommonArguments& common, const ReportArguments& arguments);
 
 }  // namespace hone

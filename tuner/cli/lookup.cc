@@ -10,7 +10,8 @@ namespace hone {
 ExitCode Lookup(const CommonArguments& common) {
   const Workload workload = ReadWorkload(common);
   const Target target = HostTarget(common.target);
-  const Selection selection = Select(OpenDatabaseIfAny(common).get(), workload, target);
+  std::vector<Database> layers = OpenLayers(common);
+  const Selection selection = Select(layers, workload, target);
   const std::optional<Champion>& champion = selection.champion;
   if (common.json) {
     PrintJson(Describe(workload, target, selection));
@@ -19,8 +20,9 @@ ExitCode Lookup(const CommonArguments& common) {
   fmt::print("workload  {}\ntarget    {}\nmatch     {}: {}\n", Printable(workload.spec.text),
              ToString(target), Name(selection.match), Printable(selection.reason));
   if (champion)
-    fmt::print("time      {}, confirmed {}\n", FormatTime(champion->time_ns),
-               FormatAge(champion->confirmed_at));
+    fmt::print("entry     {}, confirmed {}{}, in {}\n", FormatTime(champion->time_ns),
+               FormatAge(champion->confirmed_at), champion->pinned ? ", pinned" : "",
+               Printable(selection.database));
   fmt::print("schedule  {}\n", ToJson(selection.schedule));
   return kDone;
 }

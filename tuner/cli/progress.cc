@@ -35,7 +35,7 @@ void Progress::ClearLine() {
 void Progress::Report(int workload, const TuneResult& result, bool done) {
   if (!done && !terminal_ && Now() - printed_at_ < kPlainIntervalSeconds) return;
   printed_at_ = Now();
-  const std::string place = fmt::format("[{}/{}] ", finished_ + 1, suite_.size());
+  const std::string place = fmt::format("[{}/{}] ", workload + 1, suite_.size());
   std::string name = Printable(suite_[workload].workload.spec.text);
   const std::string figures =
       fmt::format(": {}{} trials{}, best {}, {:.1f} s", done ? fmt::format("{}, ", Name(result.status)) : "",
@@ -50,9 +50,7 @@ void Progress::Report(int workload, const TuneResult& result, bool done) {
   } else {
     fmt::print(stderr, "{}{}{}\n", place, name, figures);
   }
-  if (!done) return;
-  ++finished_;
-  started_at_ = Now();
+  if (done) started_at_ = Now();
 }
 
 void Progress::Waiting() {

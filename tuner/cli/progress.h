@@ -23,7 +23,6 @@ class Progress {
   const Suite& suite_;
   bool terminal_;
   bool line_shown_ = false;
-  int finished_ = 0;
   int waits_ = 0;
   double started_at_ = Now();
   double printed_at_ = Now();

@@ -60,7 +60,8 @@ ExitCode RunKernel(const CommonArguments& common, const RunArguments& arguments)
   const std::map<int, std::string> outputs = AssignFiles(program, arguments.outputs, /*inputs=*/false);
   RequireDistinct(outputs);
   RequireMemory(CountWork(program).bytes, workload.spec.text);
-  const Selection selection = Select(OpenDatabaseIfAny(common).get(), workload, target);
+  std::vector<Database> layers = OpenLayers(common);
+  const Selection selection = Select(layers, workload, target);
 
   std::map<int, AlignedBuffer> buffers;
   const auto allocate = [&](const std::vector<int>& ids) {

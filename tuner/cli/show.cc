@@ -33,9 +33,9 @@ std::string Render(const LoweredKernel& kernel, const Target& target, const std:
 ExitCode Show(const CommonArguments& common, const ShowArguments& arguments) {
   const Workload workload = ReadWorkload(common);
   const Target target = HostTarget(common.target);
-  const Schedule schedule = arguments.schedule
-                                ? ScheduleFromJson(*arguments.schedule)
-                                : Select(OpenDatabaseIfAny(common).get(), workload, target).schedule;
+  std::vector<Database> layers = arguments.schedule ? std::vector<Database>() : OpenLayers(common);
+  const Schedule schedule =
+      arguments.schedule ? ScheduleFromJson(*arguments.schedule) : Select(layers, workload, target).schedule;
   const std::string code = Render(Lower(workload.program, target, schedule), target, arguments.form);
   if (common.json) {
     PrintJson({{"workload", workload.spec.text},

@@ -1,7 +1,10 @@
 #include <algorithm>
 
+#include "results/transfer.h"
 #include "runtime/build_identity.h"
+#include "search_spaces/input_limits.h"
 #include "search_spaces/schedule_space.h"
+#include "search_spaces/text.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/progress.h"
@@ -12,10 +15,57 @@
 #include "tuner/search/suite_tuner.h"
 
 namespace hone {
+namespace {
+
+// Shards count from 0.
+Shard ParseShard(const std::string& text, const Suite& suite) {
+  const std::vector<std::string> parts = Split(text, '/');
+  const Shard shard{SuiteIdentity(suite), "", ParseInteger(parts.back()).value_or(0),
+                    ParseInteger(parts[0]).value_or(-1)};
+  if (parts.size() != 2 || shard.number < 0 || shard.number >= shard.count || shard.count > kMaxShards)
+    Fail("--shard {}: expected I/N, with I from 0 to N-1 and N at most {}", text, kMaxShards);
+  return shard;
+}
+
+Suite StoredWorkloads(Database& database, const Key& own) {
+  Suite suite;
+  for (const Entry& entry : database.Entries()) {
+    if (entry.key.hardware != own.hardware || entry.key.timing != own.timing) continue;
+    if (std::optional<WorkloadSpec> spec = database.FindWorkload(entry.key.workload)) {
+      suite.push_back({BindWorkload(std::move(*spec))});
+    } else {
+      fmt::print(stderr, "hone: the source of {} is not stored; name it to revalidate it\n",
+                 Printable(entry.workload));
+    }
+  }
+  return suite;
+}
+
+// The bases' champions and marks hold here too, so a new champion must beat theirs.
+void CopyFromBases(std::vector<Database> bases, const Suite& suite, const Target& target,
+                   Database& database) {
+  std::set<Key> keys;
+  for (const SuiteEntry& entry : suite) keys.insert(KeyOf(entry.workload, target));
+  for (Database& base : bases) CopyEntries(base, keys, database);
+}
+
+}  // namespace
 
 ExitCode Tune(const CommonArguments& common, const TuneArguments& arguments) {
   const double start = Now();
-  const Suite suite = ReadWorkloads(common);
+  const bool revalidates_all = arguments.revalidates && common.workload.empty();
+  if (common.workload.empty() && (!revalidates_all || !arguments.shard.empty()))
+    Fail("tune needs a workload or a suite");
+  Suite suite = revalidates_all ? Suite() : ReadWorkloads(common);
+  std::optional<Shard> shard;
+  std::string job = arguments.job;
+  if (!arguments.shard.empty()) {
+    shard = ParseShard(arguments.shard, suite);
+    suite = ShardOf(suite, shard->number, shard->count);
+    // Shards may share a database, but not a budget.
+    if (!job.empty()) job += fmt::format(" {}/{}", shard->number, shard->count);
+  }
+  std::vector<Database> bases = OpenBases(common);
   const std::optional<double> budget =
       arguments.budget ? std::optional(ParseSeconds("--budget", *arguments.budget)) : std::nullopt;
   SearchOptions search = arguments.search;
@@ -39,13 +89,26 @@ ExitCode Tune(const CommonArguments& common, const TuneArguments& arguments) {
   }
   Database database(DatabasePath(common), sql::Access::kWrite);
 
+  const Key own = KeyOf({}, target);
+  if (revalidates_all) suite = StoredWorkloads(database, own);
+  CopyFromBases(std::move(bases), suite, target, database);
+  if (shard) database.AddShard({shard->suite, own.hardware, shard->count, shard->number});
+  if (arguments.revalidates) {
+    search.max_trials = 0;
+    std::erase_if(suite, [&](const SuiteEntry& entry) {
+      const std::optional<Champion> champion =
+          database.CurrentChampion({entry.workload, target, CompilerIdentity()});
+      return !champion || champion->compiler == CompilerIdentity();
+    });
+  }
+
   CatchInterrupts();
   const auto make_space = [&](const Workload& workload) { return MakeSpace(workload.program, target); };
   const auto report = [&](int workload, const TuneResult& result, bool done) {
     progress.Report(workload, result, done);
   };
   const std::vector<TuneResult> results =
-      TuneSuite({suite, target, CompilerIdentity(), make_space, search, start, budget, arguments.job, report},
+      TuneSuite({suite, target, CompilerIdentity(), make_space, search, start, budget, job, report},
                 supervisor, database);
   PrintTuneReport(suite, target, results, Now() - start, common.json);
 

@@ -4,35 +4,13 @@
 #include <nlohmann/json.hpp>
 
 #include "tuner/cli/output.h"
+#include "tuner/search/speed.h"
 
 namespace hone {
 namespace {
 
-// A kernel's speed against whichever limit of the machine binds it.
-struct Speed {
-  double gflops = 0;
-  double gbytes = 0;
-  bool compute_bound = false;
-  double share = 0;  // 0 if the limits were not measured
-};
-
-Speed SpeedOf(const Workload& workload, const TuneResult& result) {
-  if (result.best_ns <= 0) return {};
-  const Work work = CountWork(workload.program);
-  Speed speed{work.operations / result.best_ns, work.bytes / result.best_ns,
-              work.operations > 2 * work.bytes};
-  if (result.peaks.operations_per_ns <= 0) {
-    if (result.peaks.bytes_per_ns > 0 && !speed.compute_bound)
-      speed.share = speed.gbytes / result.peaks.bytes_per_ns;
-    return speed;
-  }
-  const double of_arithmetic = speed.gflops / result.peaks.operations_per_ns;
-  const double of_bandwidth = speed.gbytes / result.peaks.bytes_per_ns;
-  return {speed.gflops, speed.gbytes, of_arithmetic > of_bandwidth, std::max(of_arithmetic, of_bandwidth)};
-}
-
 Json ResultJson(const Workload& workload, const TuneResult& result) {
-  const Speed speed = SpeedOf(workload, result);
+  const Speed speed = SpeedOf(CountWork(workload.program), result.best_ns, result.peaks);
   return {{"workload", workload.spec.text},
           {"status", Name(result.status)},
           {"trials", result.trials},
@@ -54,7 +32,7 @@ Json ResultJson(const Workload& workload, const TuneResult& result) {
 }
 
 std::vector<std::string> ResultRow(const Workload& workload, const TuneResult& result) {
-  const Speed speed = SpeedOf(workload, result);
+  const Speed speed = SpeedOf(CountWork(workload.program), result.best_ns, result.peaks);
   const std::string rate = speed.compute_bound ? fmt::format("{:.1f} GFLOP/s", speed.gflops)
                                                : fmt::format("{:.1f} GB/s", speed.gbytes);
   return {workload.spec.text,

@@ -28,6 +28,7 @@ struct Batch {
   // The next batch's. A device that runs apart from the host compiles them while it times this one.
   std::vector<std::string> upcoming;
   int compile_threads = 0;  // 0 for all
+  bool measures_peaks = false;
 
   // A race: the anchor, if there is one, was timed before at `anchor_ns`, and times are put on that scale.
   // With none, the first valid schedule anchors the race.
@@ -39,12 +40,6 @@ struct Batch {
   bool final = false;
   int holder = -1;
   int baseline = -1;
-};
-
-// Measured limits of the target, for one workload's arithmetic and footprint. 0 where unknown.
-struct Peaks {
-  double operations_per_ns = 0;
-  double bytes_per_ns = 0;
 };
 
 struct Profile {
@@ -69,13 +64,13 @@ struct BatchResult {
   // Empty for a schedule that time ran out before. Those of a final have no times.
   std::vector<std::optional<Measurement>> measurements;
   Profile profile;
+  Peaks peaks;  // if asked for
 
   // Of a final.
   int winner = -1;
   std::vector<double> samples_ns;
   double baseline_ns = 0;
   double after_pause_ns = 0;
-  Peaks peaks;
 };
 
 // Methods throw Error if the workload cannot be tuned at all.

@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
+#include "results/files.h"
 #include "search_spaces/target.h"
-#include "tuner/measure/file_descriptor.h"
 
 namespace hone {
 

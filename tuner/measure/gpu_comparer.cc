@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "search_spaces/arithmetic.h"
+#include "runtime/kernel_compiler.h"
 #include "search_spaces/schedule_space.h"
 #include "search_spaces/workload.h"
 
@@ -33,7 +33,8 @@ GpuComparer::GpuComparer(const std::shared_ptr<Gpu>& gpu, const Target& target, 
     : gpu_(gpu), verdict_(gpu->Allocate(sizeof(int32_t))) {
   const Program program = ComparingProgram(tensor, expected.periods);
   kernel_ = std::make_unique<GpuKernel>(
-      gpu, program, KernelCompiler::Shared().Compile(program, target, DefaultSchedule(program, target)));
+      gpu,
+      LoadCode(program, KernelCompiler::Shared().Compile(program, target, DefaultSchedule(program, target))));
   const auto bytes = static_cast<int64_t>(expected.values.size() * sizeof(double));
   values_ = gpu->Allocate(bytes);
   errors_ = gpu->Allocate(bytes);

@@ -18,8 +18,8 @@ void RunKnownGoodKernel(const std::shared_ptr<Gpu>& gpu, const Target& target) {
   const Program program = BindWorkload({.source = source}).program;
   std::optional<std::string> fault;
   try {
-    const GpuKernel kernel(
-        gpu, program, KernelCompiler::Shared().Compile(program, target, DefaultSchedule(program, target)));
+    const GpuKernel kernel(gpu, LoadCode(program, KernelCompiler::Shared().Compile(
+                                                      program, target, DefaultSchedule(program, target))));
     GpuTensors tensors(gpu, target, program);
     fault = Checker(program, 0).Check(tensors.RunnerFor(kernel), SampleKind::kRandom);
   } catch (const DeviceFault& error) {
@@ -74,7 +74,7 @@ class GpuDevice : public Device {
   class GpuRunnable : public Runnable {
    public:
     GpuRunnable(GpuDevice& device, const KernelObject& object)
-        : device_(device), kernel_(device.gpu_, device.program_, object), hash_(object.Hash()) {}
+        : device_(device), kernel_(device.gpu_, LoadCode(device.program_, object)), hash_(object.Hash()) {}
 
     std::string ObjectHash() const override { return hash_; }
 

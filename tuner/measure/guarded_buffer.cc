@@ -2,8 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "results/files.h"
 #include "search_spaces/arithmetic.h"
-#include "tuner/measure/file_descriptor.h"
 
 namespace hone {
 namespace {

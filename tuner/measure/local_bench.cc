@@ -40,12 +40,8 @@ class Examination {
     if (batch_.final) device_.PrepareDeepChecks();
     const std::vector<int> passed = Check();
     const double checked = Now();
-    if (batch_.final) {
-      result_.peaks = device_.MeasurePeaks();
-      TimeFinal(passed);
-    } else {
-      TimeRace(passed);
-    }
+    if (batch_.measures_peaks) result_.peaks = device_.MeasurePeaks();
+    batch_.final ? TimeFinal(passed) : TimeRace(passed);
     result_.profile = {compiled - start, checked - compiled, Now() - checked};
     return std::move(result_);
   }

@@ -20,8 +20,8 @@ namespace hone {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Source, name, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkloadSpec, text, source, kernel, settings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenRequest, workload, target, seed, known_objects)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Batch, schedules, upcoming, compile_threads, anchor, anchor_ns, best_ns,
-                                   final, holder, baseline)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Batch, schedules, upcoming, compile_threads, measures_peaks, anchor,
+                                   anchor_ns, best_ns, final, holder, baseline)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, describe, open, batch)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuHardware, name, arch, multiprocessors, shared_bytes, l2_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hardware, architecture, cpu, model, features, absent, l1_bytes, l2_bytes,

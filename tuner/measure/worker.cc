@@ -9,9 +9,9 @@
 #include <csignal>
 #include <fstream>
 
+#include "results/files.h"
 #include "runtime/gpu/gpu.h"
 #include "runtime/hardware.h"
-#include "tuner/measure/file_descriptor.h"
 #include "tuner/measure/local_bench.h"
 #include "tuner/measure/protocol.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tuner/measure/file_descriptor.h"
+#include "results/files.h"
 #include "tuner/measure/guarded_buffer.h"
 #include "tuner/measure/status_board.h"
 

@@ -13,6 +13,10 @@ namespace hone {
 class Ledger {
  public:
   void Add(const Trial& trial);
+  // The schedule, and any other with its code, then counts as failed.
+  void Ban(const std::string& schedule, const std::string& object_hash = "") {
+    Add({{{}, schedule}, {.outcome = Outcome::kRejected, .object_hash = object_hash}});
+  }
 
   // Whether the schedule needs no more trials. A timeout or a memory kill may be the machine's fault,
   // so after one of them a schedule is still open.

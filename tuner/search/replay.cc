@@ -1,36 +1,52 @@
 #include "tuner/search/replay.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "search_spaces/text.h"
 #include "tuner/search/strategy.h"
 
 namespace hone {
 namespace {
+
+// What stands for each of the parameter's values: itself if all are whole numbers, or else its position.
+std::vector<int64_t> Numbers(const RecordedSearch::Parameter& parameter) {
+  std::vector<int64_t> numbers;
+  for (const std::string& text : parameter.values) {
+    if (const std::optional<int64_t> number = ParseInteger(text)) numbers.push_back(*number);
+  }
+  if (parameter.numeric && numbers.size() == parameter.values.size()) return numbers;
+  numbers.resize(parameter.values.size());
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
 
 // Each knob offers the values that some recorded point has, given the earlier ones. A schedule is an
 // entry's number.
 class RecordedSpace : public Space {
  public:
   RecordedSpace(const RecordedSearch& recording, uint64_t seed)
-      : recording_(recording),
-        start_(recording.entries[std::mt19937_64(seed)() % recording.entries.size()]) {}
+      : recording_(recording), start_(recording.entries[std::mt19937_64(seed)() % recording.entries.size()]) {
+    for (const RecordedSearch::Parameter& parameter : recording.parameters)
+      numbers_.push_back(Numbers(parameter));
+  }
+
+  bool HasPrior() const override { return false; }
 
   Verdict Walk(const Chooser& choose, std::string* schedule) override {
     std::span<const RecordedSearch::Entry> left = recording_.entries;
-    for (size_t i = 0; i < recording_.parameters.size(); ++i) {
-      const auto value = [i](const RecordedSearch::Entry& entry) -> int64_t { return entry.values[i]; };
+    for (size_t i = 0; i < numbers_.size(); ++i) {
+      if (numbers_[i].size() == 1) continue;
+      const auto value = [&](const RecordedSearch::Entry& entry) { return numbers_[i][entry.values[i]]; };
       values_.clear();
       for (auto next = left.begin(); next != left.end();
-           next = std::ranges::upper_bound(next, left.end(), values_.back(), {}, value)) {
+           next = std::ranges::upper_bound(next, left.end(), values_.back(), {}, value))
         values_.push_back(value(*next));
-      }
-      if (values_.size() == 1) continue;
-      // A recording has no model, so it prefers a point drawn from the seed.
-      const int64_t preferred = *std::ranges::min_element(
-          values_, {}, [&](int64_t other) { return std::abs(other - value(start_)); });
+      // It prefers a point drawn from the seed.
+      const auto nearest = std::lower_bound(values_.begin(), values_.end() - 1, value(start_));
       const RecordedSearch::Parameter& parameter = recording_.parameters[i];
       const auto chosen = std::ranges::equal_range(
-          left, choose({parameter.name, values_, preferred, parameter.numeric, ""}), {}, value);
+          left, choose({parameter.name, values_, *nearest, parameter.numeric, ""}), {}, value);
       left = {chosen.begin(), chosen.end()};
     }
     if (schedule != nullptr) *schedule = std::to_string(left.data() - recording_.entries.data());
@@ -40,6 +56,7 @@ class RecordedSpace : public Space {
  private:
   const RecordedSearch& recording_;
   const RecordedSearch::Entry& start_;
+  std::vector<std::vector<int64_t>> numbers_;
   std::vector<int64_t> values_;
 };
 

@@ -19,6 +19,12 @@ class Strategy {
   // up. Throws Error, naming the constraint, if the space has no valid point at all.
   virtual std::vector<Candidate> Propose(int count) = 0;
 
+  // The same, of the points one change away from the fastest, the most promising first. A strategy that has
+  // this last descent may be stopped once it converges; the others are baselines, and run as long as they
+  // may.
+  virtual bool Descends() const { return false; }
+  virtual std::vector<Candidate> ProposeNeighbours(int /*count*/) { return {}; }
+
   // No time means that the point failed. The point may come from an earlier run.
   virtual void Observe(const Point& point, std::optional<double> time_ns) = 0;
 };

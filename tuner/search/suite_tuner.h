@@ -9,8 +9,8 @@
 
 namespace hone {
 
-// What each workload gets when neither a budget nor a number of trials is given.
-inline constexpr double kDefaultSecondsPerWorkload = 10;
+// With neither a budget nor a number of trials, a workload that has not converged by then stops.
+inline constexpr double kMostSecondsPerWorkload = 30;
 
 struct SuiteTask {
   const Suite& suite;
@@ -21,13 +21,14 @@ struct SuiteTask {
   double started_at = Now();
   std::optional<double> budget_seconds;
   std::string job;  // attempts with the same name share the budget; empty for none
-  // `done` is set on a workload's last report.
+  // `done` is set on the last report of each of a workload's turns.
   std::function<void(int workload, const TuneResult&, bool done)> on_progress = [](int, const TuneResult&,
                                                                                    bool) {};
 };
 
-// A result for each workload, in the suite's order. Those with no champion are tuned first, then those
-// confirmed longest ago.
+// A result for each workload, in the suite's order. Each gets a first turn: those with no champion first,
+// then those confirmed longest ago. The rest of a budget goes to those that have not converged, in proportion
+// to weight x time x the share of that time that the machine's limit leaves to gain.
 std::vector<TuneResult> TuneSuite(const SuiteTask& task, Bench& bench, Database& database);
 
 }  // namespace hone

@@ -8,6 +8,7 @@
 #include "tuner/measure/interrupt.h"
 #include "tuner/measure/statistics.h"
 #include "tuner/search/ledger.h"
+#include "tuner/search/speed.h"
 #include "tuner/search/strategy.h"
 
 namespace hone {
@@ -22,6 +23,13 @@ constexpr size_t kFinalists = 8;
 // The final takes about this many runs of the kernel, within these shares of the workload's time.
 constexpr double kFinalRuns = 130;
 constexpr double kLargestFinalShare = 0.3;
+constexpr double kDescentShare = 0.15;
+
+// A search has converged after this many trials with no such gain, or as many as led to the last gain. At the
+// machine's limit a quarter of that does.
+constexpr int64_t kPatienceTrials = 150;
+constexpr double kLeastGain = 1.01;
+constexpr double kShareAtLimit = 0.95;
 
 class WorkloadTuner {
  public:
@@ -32,7 +40,11 @@ class WorkloadTuner {
         database_(database),
         threads_(options_.compile_threads > 0 ? options_.compile_threads
                                               : task.context.target.hardware.usable_cpus),
-        champion_(database.CurrentChampion(task.context)) {}
+        champion_(database.CurrentChampion(task.context)) {
+    // No other schedule could be used.
+    if (champion_ && champion_->pinned) trials_left_ = 0;
+    result_.exhausted = trials_left_ == 0;
+  }
 
   TuneResult Run() && {
     try {
@@ -68,15 +80,30 @@ class WorkloadTuner {
       if (!job.empty() && trial.job == job && trial.measurement.outcome != Outcome::kDuplicate)
         --trials_left_;
     }
+    const Key key = KeyOf(task_.context.workload, task_.context.target);
+    const Standing standing(database_.Marks(key));
+    for (const Mark& ban : standing.bans()) ledger_.Ban(ban.schedule);
+    for (const Champion& past :
+         standing.bans().empty() ? std::vector<Champion>() : database_.ChampionHistory(key)) {
+      if (standing.Bans(past.candidate.schedule)) ledger_.Ban(past.candidate.schedule, past.object_hash);
+    }
     for (const Trial& trial : earlier)
       strategy_->Observe(trial.candidate.point, ledger_.TimeOf(trial.candidate.schedule));
     if (const std::vector<Trial> fastest = ledger_.Fastest(1); !fastest.empty()) anchor_ = fastest[0];
 
     queue_ = ledger_.Retries();
     if (earlier.empty() && options_.only_schedules.empty() && options_.strategy == StrategyNames()[0]) {
-      for (const Point& point : database_.NearbyPoints(task_.context, kWarmStarts)) {
-        const std::optional<Candidate> borrowed = Realize(task_.space, Follow(point));
-        if (borrowed && std::ranges::count(queue_, borrowed->schedule, &Candidate::schedule) == 0)
+      std::vector<Key> alike = database_.NearestShapes(task_.context.workload, key, kWarmStarts);
+      const std::vector<Key> elsewhere = database_.OtherHardware(key, task_.context.target);
+      alike.insert(alike.end(), elsewhere.begin(),
+                   elsewhere.begin() + std::min<int>(Count(elsewhere), kWarmStarts));
+      for (const Key& other : alike) {
+        const std::optional<Champion> champion =
+            database_.CurrentChampion(other, task_.context.compiler, Standing(database_.Marks(other)));
+        const std::optional<Candidate> borrowed =
+            champion ? Realize(task_.space, Follow(champion->candidate.point)) : std::nullopt;
+        if (borrowed && !ledger_.Tried(borrowed->schedule) &&
+            std::ranges::count(queue_, borrowed->schedule, &Candidate::schedule) == 0)
           queue_.insert(queue_.begin(), *borrowed);
       }
     }
@@ -118,6 +145,14 @@ class WorkloadTuner {
     return static_cast<int>(std::min(size, trials_left_ - already_chosen));
   }
 
+  bool Converged() const {
+    const bool at_limit = SpeedOf(work_, result_.best_ns, result_.peaks).share >= kShareAtLimit;
+    const double factor = at_limit ? 4 : 1;
+    return strategy_->Descends() && (Now() - last_gain_.at) * factor >= task_.patience_seconds &&
+           static_cast<double>(result_.trials - last_gain_.trials) * factor >=
+               static_cast<double>(std::max(kPatienceTrials, last_gain_.trials));
+  }
+
   std::vector<Candidate> NextCandidates(int count) {
     std::vector<Candidate> candidates;
     for (; !queue_.empty() && Count(candidates) < count; queue_.pop_back()) {
@@ -125,7 +160,12 @@ class WorkloadTuner {
     }
     while (Count(candidates) < count && options_.only_schedules.empty()) {
       const double start = Now();
-      std::vector<Candidate> proposed = strategy_->Propose(count - Count(candidates));
+      const bool converged = Converged();
+      std::vector<Candidate> proposed;
+      if (converged ||
+          (std::isfinite(SearchEnd()) && SearchEnd() - start < kDescentShare * (SearchEnd() - start_)))
+        proposed = strategy_->ProposeNeighbours(count - Count(candidates));
+      if (proposed.empty() && !converged) proposed = strategy_->Propose(count - Count(candidates));
       result_.profile.search_seconds += Now() - start;
       if (proposed.empty()) break;
       for (Candidate& candidate : proposed) {
@@ -147,8 +187,10 @@ class WorkloadTuner {
       const double batch_start = Now();
       std::vector<Candidate> candidates =
           upcoming.empty() ? NextCandidates(BatchSize(0)) : std::exchange(upcoming, {});
-      if (candidates.empty()) return;
-      Batch batch{.compile_threads = options_.compile_threads};
+      result_.exhausted = candidates.empty();
+      if (result_.exhausted) return;
+      Batch batch{.compile_threads = options_.compile_threads,
+                  .measures_peaks = first && std::isfinite(task_.patience_seconds)};
       if (task_.context.target.kind == DeviceKind::kCuda)
         upcoming = NextCandidates(BatchSize(Count(candidates)));
       for (const Candidate& candidate : upcoming) batch.upcoming.push_back(candidate.schedule);
@@ -176,6 +218,8 @@ class WorkloadTuner {
     const std::vector<Trial> fastest = ledger_.Fastest(1);
     if (fastest.empty()) return anchor_.reset();
     result_.best_ns = fastest[0].measurement.time_ns;
+    if (result_.best_ns * kLeastGain < last_gain_.time_ns)
+      last_gain_ = {result_.best_ns, result_.trials, Now()};
     if (!anchor_ || !ledger_.TimeOf(anchor_->candidate.schedule) ||
         anchor_->measurement.time_ns > 1.5 * result_.best_ns)
       anchor_ = fastest[0];
@@ -184,6 +228,7 @@ class WorkloadTuner {
   BatchResult Measure(const Batch& batch, Deadline deadline) {
     BatchResult measured = bench_.Run(batch, deadline);
     result_.profile += measured.profile;
+    if (batch.measures_peaks) result_.peaks = measured.peaks;
     return measured;
   }
 
@@ -235,15 +280,17 @@ class WorkloadTuner {
     // Slow kernels get fewer finalists, as each costs several runs.
     const double affordable =
         (task_.deadline.soft - Now()) / std::max(result_.best_ns * 1e-9, 1e-6) / (kFinalRuns / kFinalists);
+    const bool pinned = champion_ && champion_->pinned;
     for (const Trial& trial :
-         ledger_.Fastest(static_cast<size_t>(std::clamp<double>(affordable, 1, kFinalists))))
+         ledger_.Fastest(pinned ? 0 : static_cast<size_t>(std::clamp<double>(affordable, 1, kFinalists))))
       enter(trial.candidate);
     if (finalists.empty() && !champion_ && (Interrupted() || Now() >= task_.deadline.soft)) return;
 
     Batch batch{.compile_threads = options_.compile_threads,
+                .measures_peaks = true,
                 .anchor_ns = anchor_ ? anchor_->measurement.time_ns : 0,
                 .final = true};
-    if (default_ && (!ledger_.Tried(default_->schedule) || ledger_.TimeOf(default_->schedule)))
+    if (default_ && !pinned && (!ledger_.Tried(default_->schedule) || ledger_.TimeOf(default_->schedule)))
       batch.baseline = enter(*default_);
     batch.holder = champion_ ? enter(champion_->candidate) : batch.baseline;
     for (const Candidate& finalist : finalists) batch.schedules.push_back(finalist.schedule);
@@ -255,20 +302,22 @@ class WorkloadTuner {
     };
     if (!std::ranges::all_of(measured.measurements, concluded)) return;
     // Finalists that fail the deeper checks make way for the next best.
-    some_failed && !ledger_.Fastest(1).empty() ? Confirm() : ReportFailure();
+    some_failed && !pinned && !ledger_.Fastest(1).empty() ? Confirm() : ReportFailure();
   }
 
   void Crown(const Batch& batch, const Candidate& winner, const BatchResult& measured) {
-    const Champion champion{winner,
+    const Champion champion{{Departures(task_.space, winner.point), winner.schedule},
                             measured.measurements[measured.winner].value_or(Measurement()).object_hash,
-                            Median(measured.samples_ns), measured.baseline_ns, measured.samples_ns};
+                            Median(measured.samples_ns),
+                            measured.baseline_ns,
+                            measured.samples_ns,
+                            measured.peaks};
     database_.Crown(task_.context, champion);
     result_.status = measured.winner == batch.holder ? Status::kKept : Status::kImproved;
     result_.best_ns = champion.time_ns;
     result_.default_ns = champion.default_ns;
     result_.schedule = winner.schedule;
     result_.after_pause_ns = measured.after_pause_ns;
-    result_.peaks = measured.peaks;
   }
 
   const TuningTask& task_;
@@ -286,6 +335,12 @@ class WorkloadTuner {
   std::unordered_set<size_t> chosen_;  // hashes of the schedules put in this run's batches
   std::optional<Trial> anchor_;
   std::optional<Trial> first_failure_;
+  const Work work_ = CountWork(task_.context.workload.program);
+  struct {
+    double time_ns = INFINITY;
+    int64_t trials = 0;
+    double at = Now();
+  } last_gain_;
   double open_seconds_ = 0;
   double seconds_per_trial_ = 0;
   TuneResult result_;

@@ -30,6 +30,7 @@ struct TuneResult {
   std::string schedule;
   Peaks peaks;
   Profile profile;
+  bool exhausted = false;  // the search converged, or has no point left
 };
 
 struct SearchOptions {
@@ -47,6 +48,9 @@ struct TuningTask {
   Deadline deadline;
   std::function<Job()> job = [] { return Job(); };  // as it stands now
   std::function<void(const TuneResult&)> on_progress = [](const TuneResult&) {};
+  // The search has converged when it has gained nothing for this long, and for enough trials. Infinite if it
+  // is never to stop for that.
+  double patience_seconds = INFINITY;
 };
 
 // A workload that cannot be tuned gives kFailed. Only the database's errors are thrown.

@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
+#include <functional>
 #include <system_error>
 #include <utility>
 
@@ -34,5 +36,10 @@ inline int CheckSystem(int result, std::string_view doing) {
   if (result < 0) Fail("cannot {}: {}", doing, std::generic_category().message(errno));
   return result;
 }
+
+// `write` fills a temporary beside `path`, which then takes its place on disk in one step. Throws Error.
+void ReplaceFile(const std::string& path, const std::function<void(const std::string& temporary)>& write,
+                 bool read_only = false);
+void WriteFile(const std::string& path, std::string_view contents);
 
 }  // namespace hone

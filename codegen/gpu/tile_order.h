@@ -1,0 +1,19 @@
+// Which tile of a whole stage a block takes.
+#pragma once
+
+#include "codegen/loop_ir/builder.h"
+#include "search_spaces/graph/stage_graph.h"
+#include "search_spaces/schedule.h"
+
+namespace hone {
+
+int64_t CountTiles(const Stage& host, const StageSchedule& schedule);
+
+// Where tile `number` starts along each spatial axis. The tiles of a cluster are consecutive.
+std::vector<Index> TileStarts(ir::Builder& builder, const Stage& host, const StageSchedule& schedule,
+                              const Index& number);
+
+// For an early launch: waits for the launch before, and lets the next one start.
+void AwaitEarlierLaunch(ir::Builder& builder, const LaunchSchedule& launch);
+
+}  // namespace hone

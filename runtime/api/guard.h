@@ -1,0 +1,28 @@
+// Turns exceptions into the status and the per-thread message of a C function.
+#pragma once
+
+#include <string>
+
+#include "search_spaces/error.h"
+
+namespace hone {
+
+inline thread_local std::string last_error;
+
+template <typename Body>
+int Guard(const Body& body) noexcept {
+  try {
+    body();
+    return 0;
+  } catch (const std::exception& error) {
+    last_error = error.what();
+    return 1;
+  }
+}
+
+inline void RequirePointer(const void* pointer, const char* name) {
+  if (pointer == nullptr) [[unlikely]]
+    Fail("{} is null", name);
+}
+
+}  // namespace hone

@@ -1,0 +1,33 @@
+// A kernel's code once it is in memory, whether the JIT or a linker put it there.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "codegen/abi.h"
+
+namespace hone {
+
+struct KernelArgument {
+  int64_t bytes = 0;
+  bool given = false;
+  bool scalar = false;
+};
+
+struct KernelCode {
+  EntryFunction* entry = nullptr;      // for a GPU, a GpuEntryFunction
+  PrepareFunction* prepare = nullptr;  // null if there are no constants
+  MemoryNeeds memory;
+  std::vector<KernelArgument> arguments;
+  std::string ptx;
+  std::vector<GpuKernelNeeds> gpu_kernels;
+  // The address of another of its functions. It keeps the JIT's code alive, and is empty for linked code.
+  std::function<void*(const std::string&)> find;
+};
+
+inline GpuEntryFunction* GpuEntryOf(const KernelCode& code) {
+  return reinterpret_cast<GpuEntryFunction*>(reinterpret_cast<void*>(code.entry));
+}
+
+}  // namespace hone

@@ -1,0 +1,47 @@
+#include <nlohmann/json.hpp>
+
+#include "results/files.h"
+#include "runtime/hardware.h"
+#include "runtime/selection.h"
+#include "tuner/cli/commands.h"
+#include "tuner/cli/output.h"
+#include "tuner/export/exporter.h"
+
+namespace hone {
+
+ExitCode ExportKernels(const CommonArguments& common, const ExportArguments& arguments) {
+  const Suite suite = ReadWorkloads(common);
+  const Target target = HostTarget(common.target);
+  std::vector<Database> layers = OpenLayers(common);
+  std::vector<std::pair<const Workload*, Schedule>> kernels;
+  std::vector<Match> matches;
+  for (const SuiteEntry& entry : suite) {
+    Selection selection = Select(layers, entry.workload, target);
+    matches.push_back(selection.match);
+    kernels.emplace_back(&entry.workload, std::move(selection.schedule));
+  }
+  const ExportedLibrary library = Export(arguments.name, kernels, target);
+  const std::filesystem::path folder = arguments.folder;
+  const std::string archive = folder / ("lib" + arguments.name + ".a");
+  const std::string header = folder / (arguments.name + ".h");
+  std::filesystem::create_directories(folder);
+  WriteFile(archive, library.archive);
+  WriteFile(header, library.header);
+
+  Json list = Json::array();
+  std::vector<std::vector<std::string>> rows = {{"workload", "match", "symbol"}};
+  for (size_t i = 0; i < suite.size(); ++i) {
+    const std::vector<std::string>& row = rows.emplace_back(
+        std::vector{suite[i].workload.spec.text, std::string(Name(matches[i])), library.symbols[i]});
+    list.push_back({{"workload", row[0]}, {"match", row[1]}, {"symbol", row[2]}});
+  }
+  if (common.json) {
+    PrintJson({{"library", archive}, {"header", header}, {"kernels", list}});
+    return kDone;
+  }
+  PrintTable("lll", rows);
+  fmt::print("wrote {} and {}\n", Printable(archive), Printable(header));
+  return kDone;
+}
+
+}  // namespace hone
