@@ -1,7 +1,6 @@
 // What a compiled kernel looks like from outside.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 namespace hone {
@@ -23,29 +22,6 @@ using GpuEntryFunction = void(void* const* arguments, const void* constants, voi
 
 // void hone_gpu_launch(void* launcher, int32_t kernel, int32_t blocks, int32_t threads, void** parameters)
 inline constexpr const char* kGpuLaunchName = "hone_gpu_launch";
-
-// A tensor as Hopper's copy engine sees it, innermost dimension first. Rows in shared memory are
-// box[0] elements, swizzled.
-struct TensorMapShape {
-  uint32_t rank = 0;
-  uint32_t element_bytes = 0;
-  std::array<uint64_t, 5> extents{};
-  std::array<uint64_t, 5> strides{};  // in bytes
-  std::array<uint32_t, 5> box{};      // what one copy covers
-  std::array<uint32_t, 5> steps{};    // it takes every so many elements of that
-};
-
-// void hone_gpu_map(void* launcher, void* map, void* tensor, const TensorMapShape* shape) fills in a map,
-// which a kernel takes by value.
-inline constexpr const char* kGpuMapName = "hone_gpu_map";
-inline constexpr int kTensorMapBytes = 128;
-
-// What a launch needs beside its blocks, threads and parameters.
-struct GpuKernelNeeds {
-  int64_t shared_bytes = 0;
-  int64_t cluster_blocks = 1;
-  bool early = false;  // it waits itself for the launch before it
-};
 
 // Kernel i of a device module has this name, followed by i.
 inline constexpr const char* kGpuKernelPrefix = "hone_kernel_";

@@ -49,6 +49,5 @@ struct TensorTile {
 
 void LowerGroupForCpu(const GroupContext& context);
 void LowerGroupForGpu(const GroupContext& context);
-void LowerGroupForWarpgroups(const GroupContext& context);
 
 }  // namespace hone

@@ -129,8 +129,7 @@ Register TileEvaluator::Compute(const Node& node, const Position& position) {
     case Op::kHolds:
       return builder_.FromIndex({node.type, tile_.lanes}, node.indices[0].Substitute(Coordinates(position)));
     case Op::kLoad:
-      return held_ && !views_.contains(&node) ? held_(node, position)
-                                              : Read(views_.at(&node), position, node.guards);
+      return Read(views_.at(&node), position, node.guards);
     case Op::kPack: {
       std::vector<Register> parts;
       for (const Expr& load : node.operands)

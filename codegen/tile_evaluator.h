@@ -50,10 +50,6 @@ class TileEvaluator {
 
   TileEvaluator(ir::Builder& builder, const Views& views, Tile tile, Accumulators accumulators = {});
 
-  // Loads that have no view are in registers, which `held` gives.
-  using HeldLoads = std::function<ir::Register(const Node& load, const Position&)>;
-  void HoldLoads(HeldLoads held) { held_ = std::move(held); }
-
   // A scalar if the value is the same in every lane.
   ir::Register Value(const Expr& node, const Position& position);
 
@@ -101,7 +97,6 @@ class TileEvaluator {
   const Views& views_;
   Tile tile_;
   Accumulators accumulators_;
-  HeldLoads held_;
   std::map<std::pair<const Node*, int64_t>, ir::Register> values_;
   std::map<std::pair<ir::Address, int>, ir::Register> loads_;  // unguarded, by address and active lanes
 };

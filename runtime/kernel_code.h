@@ -21,7 +21,7 @@ struct KernelCode {
   MemoryNeeds memory;
   std::vector<KernelArgument> arguments;
   std::string ptx;
-  std::vector<GpuKernelNeeds> gpu_kernels;
+  std::vector<int64_t> shared_bytes;  // of each GPU kernel
   // The address of another of its functions. It keeps the JIT's code alive, and is empty for linked code.
   std::function<void*(const std::string&)> find;
 };

@@ -9,7 +9,6 @@
 #include "runtime/emulator/instructions.h"
 #include "runtime/emulator/retarget.h"
 #include "search_spaces/error.h"
-#include "search_spaces/gpu/block_plan.h"
 #include "search_spaces/text.h"
 
 namespace hone {
@@ -31,9 +30,7 @@ std::string KernelObject::Hash() const { return hone::Hash(ptx.empty() ? code : 
 
 jit::Machine DeviceMachineFor(const Target& target) {
   // Newer cards compile sm_90's PTX. Version 7.8 is the first that has sm_90, and 11.8 the first driver.
-  // Hopper's own instructions came with 8.0, and run on no other card.
   const int arch = target.hardware.gpu.arch;
-  if (arch == kHopperArch) return {"nvptx64-nvidia-cuda", "sm_90a", {"ptx80"}, {}};
   return {"nvptx64-nvidia-cuda",
           fmt::format("sm_{}", arch == 86 || arch == 89 ? arch : (arch < 90 ? 80 : 90)),
           {"ptx78"},
@@ -60,7 +57,6 @@ jit::CompileOptions KernelOptions(const Target& target) {
 KernelCompiler::KernelCompiler() : session_(SessionOptionsFromEnvironment()) {
   session_.Register(kParallelForName, reinterpret_cast<void*>(&ParallelFor));
   session_.Register(kGpuLaunchName, reinterpret_cast<void*>(&GpuLauncher::Entry));
-  session_.Register(kGpuMapName, reinterpret_cast<void*>(&GpuLauncher::MapEntry));
   emulator::RegisterSymbols(session_);
 }
 
@@ -80,7 +76,7 @@ KernelObject KernelCompiler::Compile(const LoweredKernel& kernel, const Target& 
       [&](llvm::Module& module) { EmitGpuKernels(kernel.functions[0], module); }, build, target, options);
   object.memory = kernel.memory;
   for (const ir::Launch* launch : Launches(kernel.functions[0]))
-    object.gpu_kernels.push_back({launch->shared_bytes, launch->shape.cluster_blocks, launch->shape.early});
+    object.shared_bytes.push_back(launch->shared_bytes);
   return object;
 }
 
@@ -121,7 +117,7 @@ KernelCode LoadCode(const Program& program, const KernelObject& object) {
           object.memory,
           ArgumentsOf(program),
           object.ptx,
-          object.gpu_kernels,
+          object.shared_bytes,
           [loaded](const std::string& name) { return loaded->code.Find(name); }};
 }
 

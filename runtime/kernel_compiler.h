@@ -14,7 +14,7 @@ struct KernelObject {
   std::string code;  // for the host; on the emulator the device code is linked in
   MemoryNeeds memory;
   std::string ptx;
-  std::vector<GpuKernelNeeds> gpu_kernels;
+  std::vector<int64_t> shared_bytes;  // of each GPU kernel
 
   std::string Hash() const;
 };

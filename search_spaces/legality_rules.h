@@ -6,12 +6,8 @@
 
 namespace hone {
 
-[[noreturn]] inline void Refuse(std::string_view rule) {
-  Fail("the schedule is not legal for this workload and target: {}", rule);
-}
-
 inline void Require(bool holds, std::string_view rule) {
-  if (!holds) Refuse(rule);
+  if (!holds) Fail("the schedule is not legal for this workload and target: {}", rule);
 }
 
 inline bool InRange(int64_t value, int64_t low, int64_t high) { return value >= low && value <= high; }

@@ -19,7 +19,7 @@ constexpr int kMaxJsonDepth = 8;
 constexpr auto kBindingNames = std::to_array<std::string_view>(
     {"serial", "cpu_thread", "unrolled", "gpu_block", "gpu_warp", "gpu_thread"});
 constexpr auto kMemoryNames = std::to_array<std::string_view>({"constant", "workspace", "thread", "shared"});
-constexpr auto kInstructionNames = std::to_array<std::string_view>({"vector", "dot", "matrix", "warpgroup"});
+constexpr auto kInstructionNames = std::to_array<std::string_view>({"vector", "dot", "matrix"});
 
 template <typename Enum>
 Enum FromName(std::span<const std::string_view> names, const Json& json) {
@@ -77,12 +77,6 @@ void Fields(Value& stage, const StageSchedule& defaults, const Visit& visit) {
   visit("online_step", stage.online_step, defaults.online_step);
   visit("resident_blocks", stage.launch.resident_blocks, defaults.launch.resident_blocks);
   visit("band", stage.launch.band, defaults.launch.band);
-  visit("early", stage.launch.early, defaults.launch.early);
-  visit("persistent", stage.launch.persistent, defaults.launch.persistent);
-  visit("cluster", stage.launch.cluster, defaults.launch.cluster);
-  visit("warpgroups", stage.roles.warpgroups, defaults.roles.warpgroups);
-  visit("teams", stage.roles.teams, defaults.roles.teams);
-  visit("store_panels", stage.roles.store_panels, defaults.roles.store_panels);
 }
 
 template <typename Value>

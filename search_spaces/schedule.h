@@ -24,8 +24,6 @@ enum class Binding : uint8_t {
 //   on a CPU:               [cpu_thread] [serial ...] unrolled    (the last is the register tile)
 //   on a GPU:               gpu_block serial unrolled gpu_thread
 //   on a GPU, tensor cores: gpu_block serial gpu_warp unrolled    (the last is the matrix instruction)
-//   on a GPU, warpgroups:   gpu_block serial                      (a member has only the first)
-
 struct TileLevel {
   Binding binding = Binding::kSerial;
   std::vector<int64_t> sizes;  // for each axis of the stage
@@ -45,11 +43,9 @@ enum class Memory : uint8_t {
 };
 
 enum class Instruction : uint8_t {
-  kVector,     // one operation in each lane
-  kDot,        // in each lane, the sum of the products of a few narrow elements
-  kMatrix,     // a small matrix product of narrow operands
-  kWarpgroup,  // Hopper's large, asynchronous one, on operands that the copy engine brings
-
+  kVector,  // one operation in each lane
+  kDot,     // in each lane, the sum of the products of a few narrow elements
+  kMatrix,  // a small matrix product of narrow operands
 };
 
 // A copy of an operand in the order the register tiles read it. It turns strided, aliasing or
@@ -67,31 +63,10 @@ struct LaunchSchedule {
   // Blocks that a multiprocessor is to hold at once. More hide more latency, with fewer registers each.
   int resident_blocks = 1;
   // Tiles are visited down bands of this many rows, so that those in flight share operands in L2. It divides
-  // the number of tiles, or of clusters, along the second-last axis in the blocks' order.
+  // the number of tiles along the second-last axis in the blocks' order.
   int64_t band = 1;
-  // From sm_90. The launch starts while the one before it ends, and waits before it touches memory. Its
-  // loads cannot then use the read-only path.
-  bool early = false;
-  // With warpgroups. Only the resident blocks are launched, and each takes one tile after another, so the
-  // next tile's operands arrive during this one's epilogue.
-  bool persistent = false;
-  // With warpgroups. For each spatial axis, how many neighbouring blocks run together and copy a tile they
-  // share only once; or empty. It spares L2, and makes them wait for each other.
-  std::vector<int64_t> cluster;
 
   bool operator==(const LaunchSchedule&) const = default;
-};
-
-// How a block divides its work with the warpgroup instruction. One more warp starts the copies.
-struct WarpRoles {
-  int warpgroups = 0;  // that divide a tile's rows
-  // Teams of them take a persistent block's tiles in turn, so that one's epilogue hides behind another's
-  // products.
-  int teams = 1;
-  // Each warp hands its results to the copy engine through this many shared panels; with 0 it stores them.
-  int store_panels = 0;
-
-  bool operator==(const WarpRoles&) const = default;
 };
 
 struct StageSchedule {
@@ -125,7 +100,6 @@ struct StageSchedule {
   // Of the host of an online reduction: how many points of the reduced axis a step takes.
   int64_t online_step = 0;
   LaunchSchedule launch;
-  WarpRoles roles;
 
   bool operator==(const StageSchedule&) const = default;
 };

@@ -19,10 +19,8 @@ class LaunchLowering {
     const StageSchedule& schedule = ScheduleOf(context_.group.host);
     for (const auto& [stage, axes] : context_.group.axes)
       threads_ = std::max(threads_, CountThreads(ScheduleOf(stage)));
-    const ir::LaunchShape shape{CountTiles(host, schedule), threads_, schedule.launch.resident_blocks, 1,
-                                schedule.launch.early};
+    const ir::LaunchShape shape{CountTiles(host, schedule), threads_, schedule.launch.resident_blocks};
     builder_.Launch(shape, [&](const Index& block, const Index& thread) {
-      AwaitEarlierLaunch(builder_, schedule.launch);
       thread_ = thread;
       starts_ = TileStarts(builder_, host, schedule, block);
       schedule.online_step > 0 ? RunSteps(schedule) : RunMembers(0);
@@ -156,9 +154,7 @@ std::vector<Index> BlockStage::WorkerCoordinates(const Index& number) const {
 }
 
 void LowerGroupForGpu(const GroupContext& context) {
-  context.scheduled.stages[context.group.host].instruction == Instruction::kWarpgroup
-      ? LowerGroupForWarpgroups(context)
-      : LaunchLowering(context).Run();
+  LaunchLowering(context).Run();
 }
 
 }  // namespace hone

@@ -45,7 +45,7 @@ class Pipeline {
   void Run(const Consume& consume) {
     builder_.For("ahead", {0}, {depth_ - 1}, [&](const Index& step) { Fetch(step); });
     builder_.For("step", {0}, {steps_}, [&](const Index& step) {
-      if (depth_ > 1) builder_.Append({ir::Control{ir::Control::kAwaitCopies, depth_ - 2}});
+      if (depth_ > 1) builder_.Append({ir::AwaitCopies{depth_ - 2}});
       if (!operands_.empty()) {
         builder_.Append({ir::Barrier{}});
         Fetch(step + (depth_ - 1));
@@ -88,7 +88,7 @@ class Pipeline {
       for (const SharedOperand& operand : operands_)
         CopyTile(operand, origins, SharedView(operand, origins, slot));
     });
-    if (depth_ > 1) builder_.Append({ir::Control{ir::Control::kCommitCopies}});
+    if (depth_ > 1) builder_.Append({ir::CommitCopies{}});
   }
 
   // The most elements along `axis` that are contiguous and aligned wherever a copy starts.

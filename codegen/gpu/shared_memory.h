@@ -5,7 +5,6 @@
 #include "codegen/loop_ir/builder.h"
 #include "search_spaces/arithmetic.h"
 #include "search_spaces/gpu/block_plan.h"
-#include "search_spaces/gpu/bulk_tile.h"
 
 namespace hone {
 
@@ -14,10 +13,9 @@ class SharedMemory {
  public:
   explicit SharedMemory(ir::Builder& builder) : builder_(builder) {}
 
-  int Allocate(const std::string& name, ScalarType type, int64_t elements, int64_t swizzle_bytes = 0) {
-    used_bytes_ = RoundUp(used_bytes_, swizzle_bytes > 0 ? kSwizzleBytes * kSwizzleRows : 1);
+  int Allocate(const std::string& name, ScalarType type, int64_t elements) {
     const int buffer =
-        builder_.AddBuffer({name, type, elements, ir::Place::kShared, used_bytes_, swizzle_bytes});
+        builder_.AddBuffer({name, type, elements, ir::Place::kShared, used_bytes_});
     used_bytes_ += RoundUp(elements * Bytes(type), kGpuVectorBytes);
     most_bytes_ = std::max(most_bytes_, used_bytes_);
     return buffer;

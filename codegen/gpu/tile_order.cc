@@ -20,8 +20,6 @@ std::vector<Index> TileStarts(ir::Builder& builder, const Stage& host, const Sta
     digits[digits.size() - 2].second /= band;
     digits.emplace_back(digits[digits.size() - 2].first, band);
   }
-  for (int axis = 0; axis < Count(schedule.launch.cluster); ++axis)
-    digits.emplace_back(axis, schedule.launch.cluster[axis]);
 
   std::vector<int64_t> counts;
   counts.reserve(digits.size());
@@ -34,12 +32,6 @@ std::vector<Index> TileStarts(ir::Builder& builder, const Stage& host, const Sta
     starts[axis] = starts[axis] * counts[i] + values[i] * schedule.levels[kBlockLevel].sizes[axis];
   }
   return starts;
-}
-
-void AwaitEarlierLaunch(ir::Builder& builder, const LaunchSchedule& launch) {
-  if (!launch.early) return;
-  builder.Append({ir::Control{ir::Control::kAwaitEarlierLaunch}});
-  builder.Append({ir::Control{ir::Control::kAdmitNextLaunch}});
 }
 
 }  // namespace hone

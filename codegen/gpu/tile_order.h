@@ -9,11 +9,8 @@ namespace hone {
 
 int64_t CountTiles(const Stage& host, const StageSchedule& schedule);
 
-// Where tile `number` starts along each spatial axis. The tiles of a cluster are consecutive.
+// Where tile `number` starts along each spatial axis.
 std::vector<Index> TileStarts(ir::Builder& builder, const Stage& host, const StageSchedule& schedule,
                               const Index& number);
-
-// For an early launch: waits for the launch before, and lets the next one start.
-void AwaitEarlierLaunch(ir::Builder& builder, const LaunchSchedule& launch);
 
 }  // namespace hone

@@ -300,22 +300,11 @@ void BlockEmitter::Emit(const ir::Store& store) {
   }
 }
 
-void BlockEmitter::Write(ir::Register variable, Value* value) {
-  Value*& room = registers_[variable];
-  if (room == nullptr) room = prologue_.CreateAlloca(value->getType());
-  builder_.CreateStore(value, room);
-}
-
-void BlockEmitter::Emit(const ir::Assign& assign) { Write(assign.variable, Read(assign.value)); }
-
-void BlockEmitter::Emit(const ir::Pack& pack) {
-  llvm::IRBuilder<>& b = builder_;
-  llvm::Type* type = LlvmType(b.getContext(), TypeOf(pack.result));
-  if (pack.parts.size() == 1) return Define(pack.result, b.CreateBitCast(Read(pack.parts[0]), type));
-  Value* word = b.CreateZExt(Read(pack.parts[0]), type);
-  for (size_t i = 1; i < pack.parts.size(); ++i)
-    word = b.CreateOr(word, b.CreateShl(b.CreateZExt(Read(pack.parts[i]), type), 32 / pack.parts.size() * i));
-  Define(pack.result, word);
+void BlockEmitter::Emit(const ir::Assign& assign) {
+  Value* value = Read(assign.value);
+  Value*& variable = registers_[assign.variable];
+  if (variable == nullptr) variable = prologue_.CreateAlloca(value->getType());
+  builder_.CreateStore(value, variable);
 }
 
 void BlockEmitter::Emit(const ir::Copy& copy) {

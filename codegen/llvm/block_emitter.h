@@ -29,20 +29,14 @@ class BlockEmitter {
   virtual void EmitSpecial(const ir::Statement& statement) = 0;
   virtual void Emit(const ir::Load& load);
   virtual void Emit(const ir::Store& store);
-  virtual void Emit(const ir::Let& let);
 
   ir::Type TypeOf(ir::Register id) const { return function_.registers[id].type; }
   llvm::Value* Read(ir::Register id);
-  void Write(ir::Register variable, llvm::Value* value);
   void FenceStreamingStores();
   void Define(ir::Register id, llvm::Value* value) { registers_[id] = value; }
   llvm::BasicBlock* NewBlock(const std::string& name);
   // One pointer if the access is contiguous, else a vector of them.
   llvm::Value* Pointer(const ir::Address& address, int lanes);
-  llvm::Value* Base(int buffer);
-  // With more than one lane, a vector of `type`.
-  llvm::Value* Evaluate(const Index& index, llvm::Type* type, int lanes = 1);
-  llvm::Value* Evaluate(const Index& index) { return Evaluate(index, IndexType({&index, 1})); }
 
   const ir::Function& function() const { return function_; }
   llvm::IRBuilder<>& builder() { return builder_; }
@@ -67,13 +61,16 @@ class BlockEmitter {
   void Emit(const ir::Shuffle& shuffle);
   void Emit(const ir::Assign& assign);
   void Emit(const ir::Copy& copy);
-  void Emit(const ir::Pack& pack);
+  void Emit(const ir::Let& let);
   void Emit(const ir::For& loop);
   void Emit(const ir::If& branch);
 
+  // With more than one lane, a vector of `type`.
+  llvm::Value* Evaluate(const Index& index, llvm::Type* type, int lanes = 1);
+  llvm::Value* Evaluate(const Index& index) { return Evaluate(index, IndexType({&index, 1})); }
   llvm::Type* IndexType(std::span<const Index> indices);
   llvm::Value* Bound(const std::vector<Index>& bounds, llvm::Type* type, llvm::Intrinsic::ID pick);
-
+  llvm::Value* Base(int buffer);
   llvm::Value* Zeros();
   void StoreStreaming(llvm::Value* value, llvm::Value* pointer, llvm::Align element_alignment);
   llvm::Value* SharedPointer(const ir::Address& address);

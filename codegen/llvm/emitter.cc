@@ -62,10 +62,21 @@ class HostEmitter : public BlockEmitter {
 
   void EmitSpecial(const ir::Statement& statement) override {
     if (const auto* launch = std::get_if<ir::Launch>(&statement.kind)) return EmitLaunch(*launch);
-
+    if (const auto* pack = std::get_if<ir::Pack>(&statement.kind)) return EmitPack(*pack);
     if (const auto* dot = std::get_if<ir::Dot>(&statement.kind)) return EmitDot(*dot);
     if (const auto* prefetch = std::get_if<ir::Prefetch>(&statement.kind)) return EmitPrefetch(*prefetch);
     EmitParallel(std::get<ir::Parallel>(statement.kind));
+  }
+
+  void EmitPack(const ir::Pack& pack) {
+    llvm::IRBuilder<>& b = builder();
+    llvm::Type* type = LlvmType(b.getContext(), TypeOf(pack.result));
+    if (pack.parts.size() == 1) return Define(pack.result, b.CreateBitCast(Read(pack.parts[0]), type));
+    llvm::Value* word = b.CreateZExt(Read(pack.parts[0]), type);
+    for (size_t i = 1; i < pack.parts.size(); ++i)
+      word =
+          b.CreateOr(word, b.CreateShl(b.CreateZExt(Read(pack.parts[i]), type), 32 / pack.parts.size() * i));
+    Define(pack.result, word);
   }
 
   void EmitDot(const ir::Dot& dot) {
@@ -104,22 +115,16 @@ class HostEmitter : public BlockEmitter {
 
   void EmitLaunch(const ir::Launch& launch) {
     llvm::IRBuilder<>& b = builder();
-    llvm::Value* launcher = b.GetInsertBlock()->getParent()->getArg(3);
     std::vector<llvm::Value*> arguments;
     for (const KernelParameter& parameter : KernelParameters(function(), launch)) {
       const ir::Buffer& buffer = function().buffers[parameter.buffer];
-      if (buffer.place == ir::Place::kTensorMap) {
-        const ir::TensorMap& map = function().tensor_maps[buffer.position];
-        arguments.push_back(
-            EmitTensorMap(b, launcher, LocateBuffer(function().buffers[map.buffer]), map.shape));
-        continue;
-      }
       llvm::Value* pointer = LocateBuffer(buffer);
       arguments.push_back(buffer.place == ir::Place::kScalar
                               ? b.CreateLoad(LlvmType(b.getContext(), {buffer.type, 1}), pointer)
                               : pointer);
     }
-    EmitGpuLaunch(b, launcher, {launches_++, launch.shape.blocks, launch.shape.threads}, arguments);
+    EmitGpuLaunch(b, b.GetInsertBlock()->getParent()->getArg(3), {launches_++, launch.shape.blocks, launch.shape.threads},
+                  arguments);
   }
 
   int launches_ = 0;

@@ -4,13 +4,12 @@
 #include <numeric>
 
 #include "codegen/abi.h"
+#include "codegen/llvm/block_emitter.h"
 #include "codegen/llvm/emitter.h"
-#include "codegen/llvm/hopper_emitter.h"
 #include "codegen/llvm/operations.h"
 #include "codegen/loop_ir/launches.h"
-#include "search_spaces/arithmetic.h"
+#include "search_spaces/error.h"
 #include "search_spaces/gpu/block_plan.h"
-#include "search_spaces/gpu/bulk_tile.h"
 
 namespace hone {
 namespace {
@@ -31,10 +30,10 @@ intrinsic::ID MatrixIntrinsic(ScalarType a, ScalarType b) {
   return b == a ? intrinsic::nvvm_mma_m16n8k32_row_col_u8 : intrinsic::nvvm_mma_m16n8k32_row_col_u8_s8;
 }
 
-class KernelEmitter : public HopperEmitter {
+class KernelEmitter : public BlockEmitter {
  public:
   KernelEmitter(const ir::Function& function, const ir::Launch& launch, llvm::Function& kernel)
-      : HopperEmitter(function, kernel) {
+      : BlockEmitter(function, kernel, /*narrow=*/true) {
     const std::vector<KernelParameter> parameters = KernelParameters(function, launch);
     for (size_t i = 0; i < parameters.size(); ++i)
       parameters_[&function.buffers[parameters[i].buffer]] = kernel.getArg(i);
@@ -57,7 +56,7 @@ class KernelEmitter : public HopperEmitter {
       auto* memory =
           new llvm::GlobalVariable(module, type, false, llvm::GlobalValue::ExternalLinkage, nullptr,
                                    "hone_shared", nullptr, llvm::GlobalValue::NotThreadLocal, kSharedSpace);
-      memory->setAlignment(llvm::Align(kSwizzleBytes * kSwizzleRows));
+      memory->setAlignment(llvm::Align(kGpuVectorBytes));
       return memory;
     });
     return prologue().CreatePtrAdd(shared, prologue().getInt32(buffer.position));
@@ -71,21 +70,6 @@ class KernelEmitter : public HopperEmitter {
       if (term.variable != kLane) common = std::gcd(common, term.coefficient);
     }
     return llvm::Align(common * bytes);
-  }
-
-  // Bits 4 and up of the byte offset are flipped by bits 7 and up. Whole patterns are added afterwards, so
-  // that accesses share the rest.
-  Value* Locate(const ir::Address& address, int lanes) {
-    const ir::Buffer& buffer = function().buffers[address.buffer];
-    if (buffer.swizzle_bytes == 0) return Pointer(address, lanes);
-    llvm::IRBuilder<>& b = builder();
-    const Index offset =
-        (address.offset - Index::Variable(kLane) * address.offset.Coefficient(kLane)) * Bytes(buffer.type);
-    const int64_t pattern = buffer.swizzle_bytes * kSwizzleRows;
-    const int64_t whole = FloorDiv(offset.constant(), pattern) * pattern;
-    Value* rest = Evaluate(offset - whole);
-    rest = b.CreateXor(rest, b.CreateAnd(b.CreateLShr(rest, 3), buffer.swizzle_bytes - kGpuVectorBytes));
-    return b.CreatePtrAdd(b.CreatePtrAdd(Base(address.buffer), rest), b.getInt32(whole));
   }
 
   // Runs `access` where `mask` holds. Its result is zero elsewhere.
@@ -117,7 +101,7 @@ class KernelEmitter : public HopperEmitter {
     const bool contiguous =
         lanes == 1 || (address.offset.Coefficient(kLane) == 1 && !address.offset.UsesInQuotient(kLane));
     if (contiguous && !by_lane) {
-      Value* pointer = Locate(address, lanes);
+      Value* pointer = Pointer(address, lanes);
       return {Predicated(mask, [&] { return access(pointer, AlignmentOf(address), -1); })};
     }
     std::vector<Index> counters = Variables(address.offset.LastVariable() + 2);
@@ -125,7 +109,7 @@ class KernelEmitter : public HopperEmitter {
     for (int lane = 0; lane < lanes; ++lane) {
       counters[kLane] = lane;
       const ir::Address own{address.buffer, address.offset.Substitute(counters)};
-      Value* pointer = Locate(own, 1);
+      Value* pointer = Pointer(own, 1);
       results.push_back(Predicated(by_lane ? builder().CreateExtractElement(mask, lane) : mask,
                                    [&] { return access(pointer, AlignmentOf(own), lane); }));
     }
@@ -165,19 +149,14 @@ class KernelEmitter : public HopperEmitter {
     if (const auto* copy = std::get_if<ir::AsyncCopy>(&kind)) return EmitAsyncCopy(*copy);
     if (const auto* load = std::get_if<ir::LoadMatrices>(&kind)) return EmitLoadMatrices(*load);
     if (const auto* multiply = std::get_if<ir::MultiplyMatrices>(&kind)) return EmitMultiply(*multiply);
-    if (!std::holds_alternative<ir::Barrier>(kind)) return HopperEmitter::EmitSpecial(statement);
-    b.CreateIntrinsic(intrinsic::nvvm_barrier_cta_sync_aligned_all, {b.getInt32(0)});
-  }
-
-  // ptxas knows that what a warp reads from one lane is uniform.
-  void Emit(const ir::Let& let) override {
-    llvm::IRBuilder<>& b = builder();
-    Value* value = Evaluate(let.value);
-    if (let.uniform) {
-      value = b.CreateIntrinsic(intrinsic::nvvm_shfl_sync_idx_i32,
-                                {b.getInt32(~0U), value, b.getInt32(0), b.getInt32(kWarpSize - 1)});
+    if (const auto* wait = std::get_if<ir::AwaitCopies>(&kind)) {
+      b.CreateIntrinsic(intrinsic::nvvm_cp_async_wait_group, {b.getInt32(wait->pending)});
+    } else if (std::holds_alternative<ir::CommitCopies>(kind)) {
+      b.CreateIntrinsic(intrinsic::nvvm_cp_async_commit_group, {});
+    } else {
+      HONE_CHECK(std::holds_alternative<ir::Barrier>(kind));
+      b.CreateIntrinsic(intrinsic::nvvm_barrier_cta_sync_aligned_all, {b.getInt32(0)});
     }
-    SetCounter(let.counter, value);
   }
 
   void EmitExchange(const ir::Exchange& exchange) {
@@ -243,10 +222,8 @@ llvm::Function* DeclareKernel(const ir::Function& function, const ir::Launch& la
   std::vector<llvm::Type*> types;
   for (const KernelParameter& parameter : parameters) {
     const ir::Buffer& buffer = function.buffers[parameter.buffer];
-    types.push_back(
-        buffer.place == ir::Place::kScalar
-            ? LlvmType(context, {buffer.type, 1})
-            : llvm::PointerType::get(context, buffer.place == ir::Place::kTensorMap ? 0 : kGlobalSpace));
+    types.push_back(buffer.place == ir::Place::kScalar ? LlvmType(context, {buffer.type, 1})
+                                                       : llvm::PointerType::get(context, kGlobalSpace));
   }
   llvm::Function* kernel =
       llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context), types, false),
@@ -257,21 +234,11 @@ llvm::Function* DeclareKernel(const ir::Function& function, const ir::Launch& la
   kernel->addFnAttr("nvvm.maxntid", std::to_string(launch.shape.threads));
   // Without this, ptxas spills registers to fit more blocks on a multiprocessor.
   kernel->addFnAttr("nvvm.minctasm", std::to_string(launch.shape.resident_blocks));
-  if (launch.shape.cluster_blocks > 1)
-    kernel->addFnAttr("nvvm.cluster_dim", fmt::format("{},1,1", launch.shape.cluster_blocks));
   for (unsigned i = 0; i < parameters.size(); ++i) {
-    if (function.buffers[parameters[i].buffer].place == ir::Place::kTensorMap) {
-      llvm::AttrBuilder by_value(context);
-      by_value.addByValAttr(llvm::ArrayType::get(llvm::Type::getInt8Ty(context), kTensorMapBytes));
-      kernel->addParamAttrs(i,
-                            by_value.addAlignmentAttr(kBufferAlignment).addAttribute("nvvm.grid_constant"));
-      continue;
-    }
     // Threads pass values through a buffer that is both written and read, which noalias would hide.
     if (!types[i]->isPointerTy() || (parameters[i].read && parameters[i].written)) continue;
     kernel->addParamAttr(i, llvm::Attribute::NoAlias);
-    // The read-only path is for memory that nothing writes while the kernel runs.
-    if (parameters[i].read && !launch.shape.early) kernel->addParamAttr(i, llvm::Attribute::ReadOnly);
+    if (parameters[i].read) kernel->addParamAttr(i, llvm::Attribute::ReadOnly);
   }
   return kernel;
 }

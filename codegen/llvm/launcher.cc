@@ -2,26 +2,9 @@
 
 #include <llvm/IR/Module.h>
 
-#include <bit>
+#include "codegen/abi.h"
 
 namespace hone {
-
-llvm::Value* EmitTensorMap(llvm::IRBuilder<>& builder, llvm::Value* launcher, llvm::Value* tensor,
-                           const TensorMapShape& shape) {
-  llvm::BasicBlock& entry = builder.GetInsertBlock()->getParent()->getEntryBlock();
-  llvm::Module& module = *entry.getModule();
-  const auto words = std::bit_cast<std::array<uint64_t, sizeof shape / 8>>(shape);
-  llvm::Constant* bytes = llvm::ConstantDataArray::get(builder.getContext(), words);
-  llvm::Type* type = llvm::ArrayType::get(builder.getInt64Ty(), kTensorMapBytes / 8);
-  llvm::AllocaInst* map = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
-  map->setAlignment(llvm::Align(kBufferAlignment));
-  llvm::Type* pointer = builder.getPtrTy();
-  builder.CreateCall(
-      module.getOrInsertFunction(kGpuMapName, builder.getVoidTy(), pointer, pointer, pointer, pointer),
-      {launcher, map, tensor,
-       new llvm::GlobalVariable(module, bytes->getType(), true, llvm::GlobalValue::PrivateLinkage, bytes)});
-  return builder.CreateLoad(type, map);
-}
 
 void EmitGpuLaunch(llvm::IRBuilder<>& builder, llvm::Value* launcher, KernelLaunch shape,
                    llvm::ArrayRef<llvm::Value*> arguments) {

@@ -2,8 +2,6 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "codegen/abi.h"
-
 namespace hone {
 
 struct KernelLaunch {
@@ -17,9 +15,5 @@ struct KernelLaunch {
 // during the call, so a launch can be captured in a graph.
 void EmitGpuLaunch(llvm::IRBuilder<>& builder, llvm::Value* launcher, KernelLaunch shape,
                    llvm::ArrayRef<llvm::Value*> arguments);
-
-// Calls hone_gpu_map. The result is an argument for a launch.
-llvm::Value* EmitTensorMap(llvm::IRBuilder<>& builder, llvm::Value* launcher, llvm::Value* tensor,
-                           const TensorMapShape& shape);
 
 }  // namespace hone

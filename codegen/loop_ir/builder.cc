@@ -14,12 +14,6 @@ int Builder::AddBuffer(Buffer buffer) {
   return Count(function_.buffers) - 1;
 }
 
-int Builder::AddTensorMap(int buffer, const TensorMapShape& shape) {
-  function_.tensor_maps.push_back({buffer, shape});
-  return AddBuffer({function_.buffers[buffer].name + ".map", ScalarType::kU8, kTensorMapBytes,
-                    Place::kTensorMap, Count(function_.tensor_maps) - 1});
-}
-
 Index Builder::Uniform(const Index& condition, int lanes) const {
   Index simple = PullOutLane(condition);
   if (!simple.Uses(kLane) || simple.UsesInQuotient(kLane) || std::abs(simple.Coefficient(kLane)) != 1)
@@ -164,12 +158,6 @@ Index Builder::Let(const std::string& name, const Index& value, Interval range) 
   if (value.IsConstant() || value.AsVariable() >= 0) return value;
   const int counter = NewCounter(name, range);
   Append({ir::Let{counter, value}});
-  return Index::Variable(counter);
-}
-
-Index Builder::Uniformly(const std::string& name, const Index& value, Interval range) {
-  const int counter = NewCounter(name, range);
-  Append({ir::Let{counter, value, true}});
   return Index::Variable(counter);
 }
 

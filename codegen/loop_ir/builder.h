@@ -17,8 +17,6 @@ class Builder {
   explicit Builder(Function& function);
 
   int AddBuffer(Buffer buffer);
-  // Returns the map as a buffer.
-  int AddTensorMap(int buffer, const TensorMapShape& shape);
   const Buffer& buffer(int id) const { return function_.buffers[id]; }
   Type TypeOf(Register id) const { return function_.registers[id].type; }
 
@@ -60,9 +58,6 @@ class Builder {
                             const std::function<std::string(int)>& name);
   // A counter equal to `value`, which the caller knows to lie in `range`.
   Index Let(const std::string& name, const Index& value, Interval range);
-
-  // The same for a value on which the threads of each warp agree. The whole warp must reach it.
-  Index Uniformly(const std::string& name, const Index& value, Interval range);
 
   using Body = std::function<void()>;
   using LoopBody = std::function<void(const Index& counter)>;

@@ -11,8 +11,6 @@ void Collect(const ir::Block& block, std::map<int, KernelParameter>& used) {
     if (const auto* copy = std::get_if<ir::AsyncCopy>(&statement.kind)) used[copy->from.buffer].read = true;
     if (const auto* store = std::get_if<ir::Store>(&statement.kind))
       used[store->address.buffer].written = true;
-    if (const auto* load = std::get_if<ir::BulkLoad>(&statement.kind)) used[load->map].read = true;
-    if (const auto* store = std::get_if<ir::BulkStore>(&statement.kind)) used[store->map].read = true;
     if (const auto* loop = std::get_if<ir::For>(&statement.kind)) Collect(loop->body, used);
     if (const auto* branch = std::get_if<ir::If>(&statement.kind)) {
       Collect(branch->then, used);

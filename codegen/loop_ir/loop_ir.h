@@ -3,12 +3,10 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include "codegen/abi.h"
 #include "search_spaces/expr.h"
 #include "search_spaces/instruction_set.h"
 
@@ -39,9 +37,8 @@ enum class Place : uint8_t {
   kWorkspace,  // `position` bytes into the workspace
   kThread,     // `position` bytes into the running task's part of the workspace
   kStack,
-  kShared,     // `position` bytes into a GPU block's shared memory
-  kScalar,     // an argument of one element, which the host reads and passes to a GPU kernel
-  kTensorMap,  // number `position` of Function::tensor_maps
+  kShared,  // `position` bytes into a GPU block's shared memory
+  kScalar,  // an argument of one element, which the host reads and passes to a GPU kernel
 };
 
 struct Buffer {
@@ -50,8 +47,6 @@ struct Buffer {
   int64_t elements = 0;
   Place place = Place::kStack;
   int64_t position = 0;
-  // In shared memory: the bytes of a row whose 16-byte pieces are swizzled as the copy engine does, or 0.
-  int64_t swizzle_bytes = 0;
 };
 
 // In elements. A vector access is contiguous if the offset steps by one with the lane; else it gathers
@@ -114,7 +109,7 @@ struct Dot {
   Register second;
   const DotInstruction* instruction;
 };
-// Asks for a cache line, which may lie anywhere; on a GPU, for a tensor map.
+// Asks for a cache line. The address may lie anywhere.
 struct Prefetch {
   Address address;
 };
@@ -131,7 +126,6 @@ struct Copy {
 struct Let {
   int counter;
   Index value;
-  bool uniform = false;  // on a GPU: the same in a whole warp, and held once for it
 };
 // From the greatest of `begins` to one less than the least of `ends`.
 struct For {
@@ -158,8 +152,6 @@ struct LaunchShape {
   int64_t blocks = 1;
   int64_t threads = 1;
   int64_t resident_blocks = 1;
-  int64_t cluster_blocks = 1;
-  bool early = false;
 };
 // Runs the body on a GPU, once for each thread of each block. It stands at the top level of a function.
 struct Launch {
@@ -170,8 +162,7 @@ struct Launch {
   Block body;
 };
 
-// The rest stand only inside a Launch.
-
+// The rest stand only inside a Launch, where every thread of a block or warp reaches them.
 struct Barrier {};
 // The scalar `value` of the thread whose number differs from this one's by XOR with `distance`, below 32.
 struct Exchange {
@@ -185,6 +176,12 @@ struct AsyncCopy {
   Address from;
   int bytes;
   Register mask;
+};
+// Closes the group of copies started since the last one.
+struct CommitCopies {};
+// Waits until at most `pending` of this thread's groups are unfinished.
+struct AwaitCopies {
+  int pending;
 };
 // PTX's ldmatrix.x4: thread t gives the address of row t % 8 of matrix t / 8.
 struct LoadMatrices {
@@ -202,92 +199,17 @@ struct MultiplyMatrices {
   ScalarType b_type;
 };
 
-// Asynchronous work is committed in groups. Awaiting leaves at most `number` of the thread's latest
-// unfinished.
-struct Control {
-  enum Kind : uint8_t {
-    kCommitCopies,
-    kAwaitCopies,
-    kCommitStores,
-    kAwaitStores,    // until they have read shared memory
-    kBeginProducts,  // before the first product after `variables` were written
-    kCommitProducts,
-    kAwaitProducts,  // before `variables` are read
-    kWarpBarrier,
-    kClusterBarrier,   // with a `number` of 1, after the thread's earlier accesses have finished
-    kPublishShared,    // shows the thread's shared stores to the copy engine
-    kPublishSignals,   // and its new signals to the cluster
-    kGiveUpRegisters,  // a warpgroup's threads keep `number` each
-    kTakeRegisters,
-    kAwaitEarlierLaunch,
-    kAdmitNextLaunch,
-  };
-  Kind kind;
-  int64_t number = 0;
-  std::vector<Register> variables;
-};
-
-// A signal is PTX's mbarrier. A phase ends when it has had its arrivals, and the bytes that they announced.
-struct InitializeSignal {
-  Address signal;
-  int64_t arrivals;
-};
-struct Arrive {
-  Address signal;
-  int64_t bytes = 0;
-  std::optional<Index> rank;  // of the cluster's block whose signal it is
-};
-// Until the phase of this number, from 0, has ended. Only its parity counts.
-struct AwaitSignal {
-  Address signal;
-  Index phase;
-};
-// Starts to copy a tensor map's box to the same place in each block of the mask sharers << first_sharer, or
-// with one sharer to this block's, and to count its bytes on their signals.
-struct BulkLoad {
-  Address to;
-  int map;
-  std::vector<Index> corner;
-  Address signal;
-  uint16_t sharers;
-  Index first_sharer;
-};
-struct BulkStore {
-  int map;
-  std::vector<Index> corner;
-  Address from;
-};
-struct SharedMatrix {
-  Address start;
-  bool transposed = false;  // depth runs down its rows, not along them
-  int64_t panel_bytes = 0;
-};
-// PTX's wgmma: starts to multiply 64 rows by 2 * sums.size() columns, 16 deep.
-struct MultiplyTiles {
-  std::vector<Register> sums;    // f32 variables
-  std::vector<Register> held_a;  // four words, or none for `a`
-  SharedMatrix a;
-  SharedMatrix b;
-  bool adds = true;  // to the sums, or replaces them
-};
-
 struct Statement {
   std::variant<Literal, FromIndex, Operation, Shuffle, Load, Store, Pack, Dot, Prefetch, Assign, Copy, Let,
-               For, If, Parallel, Launch, Barrier, Exchange, AsyncCopy, LoadMatrices, MultiplyMatrices,
-               Control, InitializeSignal, Arrive, AwaitSignal, BulkLoad, BulkStore, MultiplyTiles>
+               For, If, Parallel, Launch, Barrier, Exchange, AsyncCopy, CommitCopies, AwaitCopies,
+               LoadMatrices, MultiplyMatrices>
       kind;
-};
-
-struct TensorMap {
-  int buffer;
-  TensorMapShape shape;
 };
 
 // With one of the signatures of codegen/abi.h.
 struct Function {
   std::string name;
   std::vector<Buffer> buffers;
-  std::vector<TensorMap> tensor_maps;
   std::vector<RegisterInfo> registers;
   std::vector<std::string> counters = {"lane"};
   std::vector<Interval> ranges = {{}};  // of each counter

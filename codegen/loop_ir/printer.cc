@@ -14,9 +14,8 @@ class Printer {
   explicit Printer(const Function& function) : function_(function) {}
 
   std::string Run() {
-    constexpr auto kPlaces =
-        std::to_array<std::string_view>({"argument", "constants +", "workspace +", "thread +", "stack",
-                                         "shared +", "scalar argument", "tensor map"});
+    constexpr auto kPlaces = std::to_array<std::string_view>(
+        {"argument", "constants +", "workspace +", "thread +", "stack", "shared +", "scalar argument"});
     Line(fmt::format("function {}", function_.name));
     ++depth_;
     for (const Buffer& buffer : function_.buffers) {
@@ -77,8 +76,8 @@ class Printer {
 
   void operator()(const Launch& s) {
     Line(fmt::format("launch {} in 0 .. {}, {} in 0 .. {}, with {} shared bytes",
-                     function_.counters[s.block_counter], s.shape.blocks,
-                     function_.counters[s.thread_counter], s.shape.threads, s.shared_bytes));
+                     function_.counters[s.block_counter], s.shape.blocks, function_.counters[s.thread_counter],
+                     s.shape.threads, s.shared_bytes));
     Indented(s.body);
   }
   void operator()(const Barrier& /*s*/) { Line("barrier"); }
@@ -88,40 +87,8 @@ class Printer {
   void operator()(const AsyncCopy& s) {
     Line(fmt::format("async {} = {} bytes of {}{}", Text(s.to), s.bytes, Text(s.from), Masked(s.mask)));
   }
-  void operator()(const Control& s) {
-    constexpr auto kNames = std::to_array<std::string_view>(
-        {"commit copies", "await copies but for {} groups", "commit stores", "await stores but for {} groups",
-         "begin products", "commit products", "await products but for {} groups", "warp barrier",
-         "cluster barrier", "publish shared stores", "publish signals", "keep {} registers",
-         "take {} registers", "await the earlier launch", "admit the next launch"});
-    Line(fmt::format(fmt::runtime(kNames[s.kind]), s.number));
-  }
-  void operator()(const InitializeSignal& s) {
-    Line(fmt::format("{} takes {} arrivals", Text(s.signal), s.arrivals));
-  }
-  void operator()(const Arrive& s) {
-    Line(fmt::format("arrive on {}{}, announcing {} bytes", Text(s.signal),
-                     s.rank ? " of block " + Text(*s.rank) : "", s.bytes));
-  }
-  void operator()(const AwaitSignal& s) {
-    Line(fmt::format("await phase {} of {}", Text(s.phase), Text(s.signal)));
-  }
-  void operator()(const BulkLoad& s) {
-    Line(fmt::format(
-        "bulk {} = {}[{}] on {}{}", Text(s.to), function_.buffers[s.map].name, List(s.corner, ", "),
-        Text(s.signal),
-        s.sharers == 1 ? "" : fmt::format(" in blocks {:#b} << {}", s.sharers, Text(s.first_sharer))));
-  }
-  void operator()(const BulkStore& s) {
-    Line(fmt::format("bulk {}[{}] = {}", function_.buffers[s.map].name, List(s.corner, ", "), Text(s.from)));
-  }
-  void operator()(const MultiplyTiles& s) {
-    const auto matrix = [&](const SharedMatrix& m) {
-      return (m.transposed ? "transposed " : "") + Text(m.start);
-    };
-    Line(fmt::format("{} .. {} {} {} x {}", Text(s.sums.front()), Text(s.sums.back()), s.adds ? "+=" : "=",
-                     s.held_a.empty() ? matrix(s.a) : List(s.held_a, ", "), matrix(s.b)));
-  }
+  void operator()(const CommitCopies& /*s*/) { Line("commit copies"); }
+  void operator()(const AwaitCopies& s) { Line(fmt::format("await copies but for {} groups", s.pending)); }
   void operator()(const LoadMatrices& s) {
     Line(fmt::format("{} = {}matrices at {}", List(s.results, ", "), s.transposed ? "transposed " : "",
                      Text(s.address)));

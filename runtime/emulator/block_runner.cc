@@ -1,14 +1,16 @@
 #include "runtime/emulator/block_runner.h"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "runtime/gpu/gpu.h"
-#include "search_spaces/arithmetic.h"
 #include "search_spaces/gpu/block_plan.h"
 
 namespace hone::emulator {
 namespace {
+
+constexpr int kGarbage = 0xFF;
 
 thread_local BlockRunner* current = nullptr;
 
@@ -19,101 +21,68 @@ bool Inside(std::span<const char> buffer, const char* address, int bytes) {
   return offset <= buffer.size() && offset + bytes <= buffer.size();
 }
 
-AccessKind KindOf(BlockRunner::Queue queue) {
-  return queue == BlockRunner::Queue::kCopies ? AccessKind::kWrite : AccessKind::kRead;
-}
-
-void EndPhaseIfComplete(Signal& signal) {
-  if (signal.pending != 0 || signal.bytes != 0) return;
-  ++signal.phase;
-  signal.pending = signal.arrivals;
-  signal.landed.insert(signal.landed.end(), signal.landing.begin(), signal.landing.end());
-  signal.landing.clear();
-}
-
 }  // namespace
 
 BlockRunner::BlockRunner(const LaunchDescription& launch)
     : launch_(launch),
       stacks_(Fibers::OfThisThread()),
-      shared_(launch.needs.shared_bytes, static_cast<int>(launch.needs.cluster_blocks), launch.threads),
-      fibers_(launch.threads * launch.needs.cluster_blocks),
-      slots_(fibers_.size()),
-      order_(fibers_.size()),
-      arrived_(CeilDiv(Count(fibers_), kWarpSize)),
-      sluggish_(arrived_.size()),
+      shared_(launch.shared_bytes),
+      history_(launch.shared_bytes),
+      fibers_(launch.threads),
+      slots_(launch.threads),
+      order_(launch.threads),
+      arrived_(launch.threads / kWarpSize),
       random_(launch.blocks) {
   std::iota(order_.begin(), order_.end(), 0);
 }
 
 BlockRunner& BlockRunner::Current() { return *current; }
 
-void BlockRunner::Run(int first_block) {
+void BlockRunner::Run(int block) {
   current = this;
-  first_block_ = first_block;
-  shared_.Reset();
-  signals_.clear();
-  running_.assign(launch_.needs.cluster_blocks, launch_.threads);
+  block_ = block;
+  std::memset(shared_.data(), kGarbage, shared_.size());
+  std::ranges::fill(history_, History());
   for (Fiber& fiber : fibers_) {
     fiber.state = State::kReady;
-    for (Groups& groups : fiber.queues) {
-      groups.resize(1);
-      groups[0].clear();
-    }
+    fiber.copies.resize(1);
+    fiber.copies[0].clear();
   }
-  stacks_.Restart(Count(fibers_), [] {
+  stacks_.Restart(launch_.threads, [] {
     current->launch_.function(current->launch_.parameters);
-    const auto busy = [](const std::vector<std::span<const char>>& group) { return !group.empty(); };
-    if (std::ranges::any_of(current->GroupsOf(Queue::kStores), busy))
-      current->Fault("a bulk store is never awaited");
-    current->fibers_[current->fiber_].state = State::kDone;
-    --current->running_[current->rank()];
+    current->fibers_[current->thread_].state = State::kDone;
   });
-  while (std::ranges::count(running_, 0) < Count(running_)) {
-    shared_.PassBarrier();
-    for (auto& [address, signal] : signals_) signal.reached = false;
+  while (std::ranges::count(fibers_, State::kDone, &Fiber::state) < launch_.threads) {
+    ++interval_;
     std::ranges::shuffle(order_, random_);
-    std::generate(sluggish_.begin(), sluggish_.end(), [&] { return random_() % 3 == 0; });
-    while (RunReadyFibers(/*sluggish=*/false) || RunReadyFibers(/*sluggish=*/true)) {
+    while (RunReadyFibers()) {
     }
     ReleaseBarrier();
   }
-  if (std::ranges::any_of(signals_, [](const auto& entry) { return entry.second.reached; }))
-    throw DeviceFault(
-        fmt::format("emulator: block {}: an arrival may reach a block that is not running", first_block_));
 }
 
-bool BlockRunner::RunReadyFibers(bool sluggish) {
+bool BlockRunner::RunReadyFibers() {
   bool ran = false;
-  for (const int number : order_) {
-    const Fiber& fiber = fibers_[number];
-    const bool ready = fiber.state == State::kReady ||
-                       (fiber.state == State::kAtSignal && fiber.signal->phase % 2 != fiber.parity);
-    if (!ready || sluggish_[number / kWarpSize] != sluggish) continue;
+  for (const int thread : order_) {
+    if (fibers_[thread].state != State::kReady) continue;
     ran = true;
-    stacks_.Resume(fiber_ = number);
+    stacks_.Resume(thread_ = thread);
     if (!fault_.empty())
-      throw DeviceFault(fmt::format("emulator: thread {} of block {}: {}", thread(), block(), fault_));
+      throw DeviceFault(fmt::format("emulator: thread {} of block {}: {}", thread_, block_, fault_));
   }
   return ran;
 }
 
 // Nothing can run. Either all are done, or all wait at one barrier.
 void BlockRunner::ReleaseBarrier() {
-  const auto stuck = std::ranges::find(fibers_, State::kAtSignal, &Fiber::state);
-  const auto stray = stuck != fibers_.end() ? stuck : std::ranges::find_if(fibers_, [&](const Fiber& fiber) {
+  const auto stray = std::ranges::find_if(fibers_, [&](const Fiber& fiber) {
     return fiber.state == State::kAtWarp || fiber.state != fibers_[0].state ||
            (fiber.state == State::kAtBarrier && fiber.site != fibers_[0].site);
   });
   if (stray != fibers_.end()) {
-    fiber_ = static_cast<int>(stray - fibers_.begin());
-    throw DeviceFault(
-        stray == stuck
-            ? fmt::format("emulator: block {}: a deadlock: thread {} awaits a phase that never ends", block(),
-                          thread())
-            : fmt::format("emulator: block {}: a divergent {}: thread {} does not wait where the others do",
-                          block(), stray->state == State::kAtWarp ? "warp instruction" : "barrier",
-                          thread()));
+    throw DeviceFault(fmt::format(
+        "emulator: block {}: a divergent {}: thread {} does not wait where the others do", block_,
+        stray->state == State::kAtWarp ? "warp instruction" : "barrier", stray - fibers_.begin()));
   }
   for (Fiber& fiber : fibers_) {
     if (fiber.state == State::kAtBarrier) fiber.state = State::kReady;
@@ -121,7 +90,7 @@ void BlockRunner::ReleaseBarrier() {
 }
 
 void BlockRunner::Suspend(State state, const void* site) {
-  Fiber& fiber = fibers_[fiber_];
+  Fiber& fiber = fibers_[thread_];
   fiber.state = state;
   fiber.site = stacks_.PlaceOnStack(site);
   stacks_.Yield();
@@ -133,29 +102,19 @@ void BlockRunner::Fault(std::string_view problem) {
   std::abort();
 }
 
-void BlockRunner::Barrier(const void* site, bool whole_cluster) {
-  if (!whole_cluster && running_.size() > 1) Fault("the emulator has only cluster barriers in a cluster");
-  Suspend(State::kAtBarrier, site);
-}
+void BlockRunner::Barrier(const void* site) { Suspend(State::kAtBarrier, site); }
 
-void BlockRunner::JoinWarp(void (*instruction)(BlockRunner&, Warp, const char*), uint64_t* slots,
-                           const char* text) {
-  const int first = fiber_ / kWarpSize * kWarpSize;
-  if (first + kWarpSize > Count(fibers_)) Fault("a warp instruction in a partial warp");
-  slots_[fiber_] = slots;
+void BlockRunner::JoinWarp(void (*instruction)(BlockRunner&, Warp), uint64_t* slots) {
+  const int first = thread_ / kWarpSize * kWarpSize;
+  if (first + kWarpSize > launch_.threads) Fault("a warp instruction in a partial warp");
+  slots_[thread_] = slots;
   if (++arrived_[first / kWarpSize] < kWarpSize) return Suspend(State::kAtWarp, slots);
   arrived_[first / kWarpSize] = 0;
-  const ptrdiff_t site = fibers_[fiber_].site = stacks_.PlaceOnStack(slots);
+  const ptrdiff_t site = fibers_[thread_].site = stacks_.PlaceOnStack(slots);
   const std::span<Fiber> warp = std::span(fibers_).subspan(first, kWarpSize);
   if (std::ranges::count(warp, site, &Fiber::site) < kWarpSize) Fault("a divergent warp instruction");
-  instruction(*this, std::span(slots_).subspan(first, kWarpSize), text);
+  instruction(*this, std::span(slots_).subspan(first, kWarpSize));
   for (Fiber& fiber : warp) fiber.state = State::kReady;
-}
-
-char* BlockRunner::SharedAt(uint64_t address, int rank) {
-  if (rank < 0 || rank >= Count(running_) || running_[rank] == 0)
-    Fault("an access to a block that is not running");
-  return shared_.Base(rank) + address % SharedBanks::kWindowBytes;
 }
 
 void BlockRunner::CheckGlobal(const char* address, int bytes, int alignment, AccessKind kind) {
@@ -168,72 +127,48 @@ void BlockRunner::CheckGlobal(const char* address, int bytes, int alignment, Acc
   Fault(fault_);
 }
 
-void BlockRunner::Report(const char* problem, std::span<const char> bytes, AccessKind kind) {
-  if (problem == nullptr) return;
-  fault_ = fmt::format("{} {} of {} bytes at offset {} of shared memory", problem, Verb(kind), bytes.size(),
-                       (bytes.data() - shared_.Base(0)) % SharedBanks::kWindowBytes);
-  Fault(fault_);
-}
-
-void BlockRunner::CheckShared(const char* address, int bytes, int alignment, AccessKind kind, int lane) {
-  const int thread = lane < 0 ? fiber_ : fiber_ / kWarpSize * kWarpSize + lane;
-  Report(shared_.Access(address, bytes, alignment, kind, thread), {address, static_cast<size_t>(bytes)},
-         kind);
-}
-
-BlockRunner::Groups& BlockRunner::GroupsOf(Queue queue) {
-  return fibers_[queue == Queue::kProducts ? fiber_ / kWarpSize * kWarpSize : fiber_]
-      .queues[static_cast<size_t>(queue)];
-}
-
-void BlockRunner::Start(Queue queue, std::span<const char> bytes) {
-  Report(shared_.Begin(bytes, KindOf(queue)), bytes, KindOf(queue));
-  GroupsOf(queue).back().push_back(bytes);
-}
-
-void BlockRunner::Await(Queue queue, size_t pending) {
-  for (Groups& groups = GroupsOf(queue); groups.size() > pending + 1; groups.pop_front()) {
-    for (const std::span<const char> bytes : groups.front()) shared_.End(bytes, KindOf(queue), fiber_);
+void BlockRunner::CheckShared(const char* address, int bytes, int alignment, AccessKind kind, int thread) {
+  const ptrdiff_t offset = address - shared_.data();
+  const auto fault = [&](std::string_view problem) {
+    fault_ =
+        fmt::format("{} {} of {} bytes at offset {} of shared memory", problem, Verb(kind), bytes, offset);
+    Fault(fault_);
+  };
+  if (!Inside({shared_.data(), history_.size()}, address, bytes)) fault("an out-of-bounds");
+  if (offset % alignment != 0) fault("a misaligned");
+  // Atomics conflict with plain accesses, and not with each other.
+  const auto who = static_cast<int16_t>(kind == AccessKind::kAtomic ? launch_.threads : thread);
+  for (History& byte : std::span(history_).subspan(offset, bytes)) {
+    if (byte.in_flight) fault("a copy is not awaited before a");
+    if (byte.interval != interval_) byte = {interval_};
+    const auto other = [&](int16_t toucher) { return toucher != History::kNobody && toucher != who; };
+    if (other(byte.writer) || (kind != AccessKind::kRead && other(byte.reader)))
+      fault("a race: no barrier parts another thread's access from this");
+    if (kind == AccessKind::kRead) {
+      byte.reader = other(byte.reader) ? History::kSeveral : who;
+    } else {
+      byte.writer = who;
+    }
   }
 }
 
-Signal& BlockRunner::SignalAt(const char* address) {
-  const auto found = signals_.find(address);
-  if (found == signals_.end()) Fault("an mbarrier is used before it is initialised");
-  return found->second;
+void BlockRunner::StartCopy(const Copy& copy) {
+  CheckShared(copy.to, copy.bytes, copy.bytes, AccessKind::kWrite, thread_);
+  CheckGlobal(copy.from, copy.bytes_read, copy.bytes, AccessKind::kRead);
+  for (History& byte : std::span(history_).subspan(copy.to - shared_.data(), copy.bytes))
+    byte.in_flight = true;
+  fibers_[thread_].copies.back().push_back(copy);
 }
 
-void BlockRunner::InitializeSignal(const char* address, int arrivals) {
-  CheckShared(address, sizeof(uint64_t), sizeof(uint64_t), AccessKind::kWrite);
-  signals_[address] = {arrivals, arrivals};
-}
-
-void BlockRunner::Arrive(const char* address, int64_t announced_bytes) {
-  Signal& signal = SignalAt(address);
-  if (--signal.pending < 0) Fault("too many arrivals on an mbarrier");
-  signal.bytes += announced_bytes;
-  signal.reached |= address != SharedAt(reinterpret_cast<uintptr_t>(address), rank());
-  EndPhaseIfComplete(signal);
-  // Whoever was waiting may run before this thread goes on.
-  Suspend(State::kReady, &address);
-}
-
-void BlockRunner::Land(const char* signal, std::span<const char> bytes) {
-  Report(shared_.Begin(bytes, AccessKind::kWrite), bytes, AccessKind::kWrite);
-  Signal& counter = SignalAt(signal);
-  counter.landing.push_back(bytes);
-  counter.bytes -= std::ssize(bytes);
-  EndPhaseIfComplete(counter);
-}
-
-void BlockRunner::AwaitSignal(const char* address, int parity) {
-  Signal& signal = SignalAt(address);
-  fibers_[fiber_].signal = &signal;
-  fibers_[fiber_].parity = parity;
-  if (signal.phase % 2 == parity) Suspend(State::kAtSignal, &address);
-  for (const std::span<const char> bytes : signal.landed) shared_.End(bytes, AccessKind::kWrite);
-  signal.landed.clear();
-  signal.reached = false;
+void BlockRunner::AwaitCopies(size_t pending) {
+  for (auto& groups = fibers_[thread_].copies; groups.size() > pending + 1; groups.pop_front()) {
+    for (const Copy& copy : groups.front()) {
+      for (History& byte : std::span(history_).subspan(copy.to - shared_.data(), copy.bytes))
+        byte = {interval_, static_cast<int16_t>(thread_)};
+      std::memset(copy.to, 0, copy.bytes);
+      std::memcpy(copy.to, copy.from, copy.bytes_read);
+    }
+  }
 }
 
 }  // namespace hone::emulator

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "runtime/core/gpu_launch.h"
-#include "runtime/emulator/operands.h"
+#include "runtime/emulator/block_runner.h"
 #include "runtime/emulator/retarget.h"
 #include "search_spaces/arithmetic.h"
 
@@ -15,8 +15,8 @@ constexpr int64_t kDeviceAlignment = 256;
 
 class EmulatedProgram : public GpuProgram {
  public:
-  explicit EmulatedProgram(const KernelCode& code) : entry_(GpuEntryOf(code)), needs_(code.gpu_kernels) {
-    for (size_t i = 0; i < needs_.size(); ++i) {
+  explicit EmulatedProgram(const KernelCode& code) : entry_(GpuEntryOf(code)), shared_bytes_(code.shared_bytes) {
+    for (size_t i = 0; i < shared_bytes_.size(); ++i) {
       kernels_.push_back(reinterpret_cast<emulator::ThreadFunction*>(
           code.find(kGpuKernelPrefix + std::to_string(i) + emulator::kThreadSuffix)));
     }
@@ -35,24 +35,10 @@ class EmulatedProgram : public GpuProgram {
 
    private:
     void Launch(int kernel, int blocks, int threads, void** parameters) override {
-      emulator::BlockRunner runner(
-          {program_.kernels_[kernel], parameters, blocks, threads, program_.needs_[kernel], run_.buffers});
+      emulator::BlockRunner runner({program_.kernels_[kernel], parameters, blocks, threads,
+                                    program_.shared_bytes_[kernel], run_.buffers});
       // Last first, since no kernel may rely on the order of blocks.
-      const auto cluster = static_cast<int>(program_.needs_[kernel].cluster_blocks);
-      if (blocks % cluster != 0) Fail("emulator: {} blocks are not whole clusters of {}", blocks, cluster);
-      for (int block = blocks - cluster; block >= 0; block -= cluster) runner.Run(block);
-    }
-
-    // It refuses what cuTensorMapEncodeTiled does.
-    void Map(void* map, void* tensor, const TensorMapShape& shape) override {
-      const uint32_t row_bytes = shape.box[0] * shape.element_bytes;
-      bool valid = reinterpret_cast<uintptr_t>(tensor) % 16 == 0 &&
-                   (row_bytes == 32 || row_bytes == 64 || row_bytes == 128);
-      for (uint32_t d = 0; d < shape.rank; ++d)
-        valid &= (d == 0 || shape.strides[d] % 16 == 0) && shape.box[d] - 1 < 256 && shape.steps[d] - 1 < 8;
-      if (!valid) Fail("emulator: the copy engine cannot take this tensor map");
-      const emulator::EmulatedMap emulated{static_cast<char*>(tensor), &shape};
-      std::memcpy(map, &emulated, sizeof emulated);
+      for (int block = blocks - 1; block >= 0; --block) runner.Run(block);
     }
 
     const EmulatedProgram& program_;
@@ -60,7 +46,7 @@ class EmulatedProgram : public GpuProgram {
   };
 
   GpuEntryFunction* entry_;
-  std::vector<GpuKernelNeeds> needs_;
+  std::vector<int64_t> shared_bytes_;
   std::vector<emulator::ThreadFunction*> kernels_;
 };
 

@@ -6,15 +6,20 @@
 #include <cmath>
 #include <cstring>
 
-#include "runtime/emulator/operands.h"
-#include "search_spaces/arithmetic.h"
+#include "runtime/emulator/block_runner.h"
 #include "search_spaces/gpu/block_plan.h"
 
 namespace hone::emulator {
 namespace {
 
 using enum ScalarType;
-using Queue = BlockRunner::Queue;
+using Slots = uint64_t*;
+using Warp = BlockRunner::Warp;
+
+uint32_t Word(const uint64_t* slots, int i) { return static_cast<uint32_t>(slots[i]); }
+char* PointerIn(const uint64_t* slots, int i) { return std::bit_cast<char*>(slots[i]); }
+
+// A result of several 32-bit values is a structure, packed from the first slot.
 using Words = std::array<uint32_t, 4>;
 void Return(Warp warp, const std::array<Words, kWarpSize>& results) {
   for (int lane = 0; lane < kWarpSize; ++lane) std::memcpy(warp[lane], results[lane].data(), sizeof(Words));
@@ -24,7 +29,7 @@ enum class Shuffle : uint8_t { kUp, kDown, kButterfly, kIndex };
 
 // shfl.sync(member mask, value, b, c): c packs a segment mask and a clamp.
 template <Shuffle kMode>
-void ShuffleWarp(BlockRunner& block, Warp warp, const char* /*text*/) {
+void ShuffleWarp(BlockRunner& block, Warp warp) {
   std::array<Words, kWarpSize> results{};
   for (int lane = 0; lane < kWarpSize; ++lane) {
     if (Word(warp[lane], 0) != ~0U) block.Fault("the emulator has shuffles of whole warps only");
@@ -42,10 +47,11 @@ void ShuffleWarp(BlockRunner& block, Warp warp, const char* /*text*/) {
 // Lanes 8i to 8i+7 name the rows of matrix i. Lane t gets elements 2(t%4) and the next of row t/4; or,
 // transposed, element t/4 of rows 2(t%4) and the next.
 template <bool kTransposed>
-void LoadMatrices(BlockRunner& block, Warp warp, const char* /*text*/) {
+void LoadMatrices(BlockRunner& block, Warp warp) {
   std::array<std::array<uint16_t, 8>, kWarpSize> rows{};
   for (int lane = 0; lane < kWarpSize; ++lane) {
-    block.CheckShared(PointerIn(warp[lane], 0), kGpuVectorBytes, kGpuVectorBytes, AccessKind::kRead, lane);
+    block.CheckShared(PointerIn(warp[lane], 0), kGpuVectorBytes, kGpuVectorBytes, AccessKind::kRead,
+                      block.thread() / kWarpSize * kWarpSize + lane);
     std::memcpy(rows[lane].data(), PointerIn(warp[lane], 0), kGpuVectorBytes);
   }
   std::array<Words, kWarpSize> results{};
@@ -67,7 +73,7 @@ void LoadMatrices(BlockRunner& block, Warp warp, const char* /*text*/) {
 //   B's register r holds column g, from row n t + 4 n r;
 //   C's and D's value r is at row g + 8 (r / 2), column 2 t + r % 2.
 template <ScalarType kA, ScalarType kB>
-void MultiplyMatrices(BlockRunner& /*block*/, Warp warp, const char* /*text*/) {
+void MultiplyMatrices(BlockRunner& /*block*/, Warp warp) {
   const size_t n = 4 / Bytes(kA);
   std::array<std::array<double, 32>, 16> a{};
   std::array<std::array<double, 32>, 8> b{};
@@ -92,21 +98,21 @@ void MultiplyMatrices(BlockRunner& /*block*/, Warp warp, const char* /*text*/) {
   Return(warp, results);
 }
 
+template <void (*kInstruction)(BlockRunner&, Warp)>
+void AsWarp(BlockRunner& block, Slots slots) {
+  block.JoinWarp(kInstruction, slots);
+}
+
 // cp.async(to, from[, bytes to read]): the rest is filled with zeros.
 template <int kBytes, bool kSized>
-void CopyAsync(BlockRunner& block, Slots slots, const char* /*text*/) {
-  char* to = PointerIn(slots, 0);
-  const int read = kSized ? static_cast<int>(Word(slots, 2)) : kBytes;
-  block.CheckShared(to, kBytes, kBytes, AccessKind::kWrite);
-  block.CheckGlobal(PointerIn(slots, 1), read, kBytes, AccessKind::kRead);
-  block.Start(Queue::kCopies, {to, kBytes});
-  std::memset(to, 0, kBytes);
-  std::memcpy(to, PointerIn(slots, 1), read);
+void CopyAsync(BlockRunner& block, Slots slots) {
+  block.StartCopy(
+      {PointerIn(slots, 0), PointerIn(slots, 1), kBytes, kSized ? static_cast<int>(Word(slots, 2)) : kBytes});
 }
 
 // The first operand goes to the highest bits.
 template <int kCount>
-void ToBrainFloats(BlockRunner& /*block*/, Slots slots, const char* /*text*/) {
+void ToBrainFloats(BlockRunner& /*block*/, Slots slots) {
   std::array<double, kCount> values{};
   for (int i = 0; i < kCount; ++i) values[kCount - 1 - i] = std::bit_cast<float>(Word(slots, i));
   Encode(kBF16, values, slots);
@@ -114,19 +120,24 @@ void ToBrainFloats(BlockRunner& /*block*/, Slots slots, const char* /*text*/) {
 
 // A card's is within 2 ulp of this.
 template <bool kFlushes>
-void Exp2(BlockRunner& /*block*/, Slots slots, const char* /*text*/) {
+void Exp2(BlockRunner& /*block*/, Slots slots) {
   const float power = std::exp2(std::bit_cast<float>(Word(slots, 0)));
   slots[0] = kFlushes && std::fpclassify(power) == FP_SUBNORMAL ? 0 : std::bit_cast<uint32_t>(power);
 }
 
+struct Instruction {
+  std::string_view name;  // after "llvm.nvvm."
+  void (*execute)(BlockRunner&, Slots);
+};
+
 // clang-format off
 constexpr auto kInstructions = std::to_array<Instruction>({
-    {"read.ptx.sreg.tid.x", [](BlockRunner& block, Slots slots, const char*) { slots[0] = block.thread(); }},
-    {"read.ptx.sreg.laneid", [](BlockRunner& block, Slots slots, const char*) { slots[0] = block.thread() % kWarpSize; }},
-    {"read.ptx.sreg.ctaid.x", [](BlockRunner& block, Slots slots, const char*) { slots[0] = block.block(); }},
-    {"read.ptx.sreg.ntid.x", [](BlockRunner& block, Slots slots, const char*) { slots[0] = block.launch().threads; }},
-    {"read.ptx.sreg.nctaid.x", [](BlockRunner& block, Slots slots, const char*) { slots[0] = block.launch().blocks; }},
-    {"barrier.cta.sync.aligned.all", [](BlockRunner& block, Slots slots, const char*) { block.Barrier(slots, false); }},
+    {"read.ptx.sreg.tid.x", [](BlockRunner& block, Slots slots) { slots[0] = block.thread(); }},
+    {"read.ptx.sreg.laneid", [](BlockRunner& block, Slots slots) { slots[0] = block.thread() % kWarpSize; }},
+    {"read.ptx.sreg.ctaid.x", [](BlockRunner& block, Slots slots) { slots[0] = block.block(); }},
+    {"read.ptx.sreg.ntid.x", [](BlockRunner& block, Slots slots) { slots[0] = block.launch().threads; }},
+    {"read.ptx.sreg.nctaid.x", [](BlockRunner& block, Slots slots) { slots[0] = block.launch().blocks; }},
+    {"barrier.cta.sync.aligned.all", [](BlockRunner& block, Slots slots) { block.Barrier(slots); }},
     {"f2bf16.rn", ToBrainFloats<1>},
     {"ff2bf16x2.rn", ToBrainFloats<2>},
     {"ex2.approx.f32", Exp2<false>},
@@ -139,8 +150,8 @@ constexpr auto kInstructions = std::to_array<Instruction>({
     {"cp.async.ca.shared.global.8.s", CopyAsync<8, true>},
     {"cp.async.cg.shared.global.16.s", CopyAsync<16, true>},
     {"cp.async.cg.shared.global.16", CopyAsync<16, false>},
-    {"cp.async.commit.group", [](BlockRunner& block, Slots, const char*) { block.Commit(Queue::kCopies); }},
-    {"cp.async.wait.group", [](BlockRunner& block, Slots slots, const char*) { block.Await(Queue::kCopies, Word(slots, 0)); }},
+    {"cp.async.commit.group", [](BlockRunner& block, Slots) { block.CommitCopies(); }},
+    {"cp.async.wait.group", [](BlockRunner& block, Slots slots) { block.AwaitCopies(Word(slots, 0)); }},
     {"ldmatrix.sync.aligned.m8n8.x4.b16.p3", AsWarp<LoadMatrices<false>>},
     {"ldmatrix.sync.aligned.m8n8.x4.trans.b16.p3", AsWarp<LoadMatrices<true>>},
     {"mma.m16n8k16.row.col.f32.f32", AsWarp<MultiplyMatrices<kF16, kF16>>},
@@ -152,10 +163,8 @@ constexpr auto kInstructions = std::to_array<Instruction>({
 });
 // clang-format on
 
-void Execute(int32_t number, Slots slots, const char* text) {
-  const int inline_number = number - Count(kInstructions);
-  (inline_number < 0 ? kInstructions[number] : HopperInstructions()[inline_number])
-      .execute(BlockRunner::Current(), slots, text);
+void Execute(int32_t instruction, Slots slots) {
+  kInstructions[instruction].execute(BlockRunner::Current(), slots);
 }
 
 void CheckGlobal(const char* address, int32_t bytes, int32_t alignment, int32_t kind) {
@@ -163,7 +172,8 @@ void CheckGlobal(const char* address, int32_t bytes, int32_t alignment, int32_t 
 }
 
 void CheckShared(const char* address, int32_t bytes, int32_t alignment, int32_t kind) {
-  BlockRunner::Current().CheckShared(address, bytes, alignment, static_cast<AccessKind>(kind));
+  BlockRunner& block = BlockRunner::Current();
+  block.CheckShared(address, bytes, alignment, static_cast<AccessKind>(kind), block.thread());
 }
 
 char* SharedBase() { return BlockRunner::Current().shared_base(); }
@@ -174,13 +184,6 @@ int FindInstruction(std::string_view intrinsic) {
   const auto* found = std::ranges::find(
       kInstructions, intrinsic.substr(std::string_view("llvm.nvvm.").size()), &Instruction::name);
   return found == kInstructions.end() ? -1 : static_cast<int>(found - kInstructions.begin());
-}
-
-int FindInlinePtx(std::string_view text) {
-  const std::span<const Instruction> all = HopperInstructions();
-  const auto found =
-      std::ranges::find_if(all, [&](const Instruction& one) { return text.starts_with(one.name); });
-  return found == all.end() ? -1 : Count(kInstructions) + static_cast<int>(found - all.begin());
 }
 
 void RegisterSymbols(jit::Session& session) {

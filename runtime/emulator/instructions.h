@@ -1,5 +1,4 @@
-// What retargeted code calls: NVVM's intrinsics and some inline PTX, as NVIDIA's PTX manual defines their
-// instructions.
+// What retargeted code calls: NVVM's intrinsics, as NVIDIA's PTX manual defines their instructions.
 #pragma once
 
 #include <cstdint>
@@ -9,9 +8,9 @@
 
 namespace hone::emulator {
 
-// void execute(int32_t instruction, uint64_t* slots, const char* inline_ptx), with at least kLeastSlots
+// void execute(int32_t instruction, uint64_t slots[kSlots])
 inline constexpr const char* kExecuteName = "hone_emulator_execute";
-inline constexpr int kLeastSlots = 2;
+inline constexpr int kSlots = 10;
 // void check(const char* address, int32_t bytes, int32_t alignment, int32_t kind)
 inline constexpr const char* kCheckGlobalName = "hone_emulator_check_global";
 inline constexpr const char* kCheckSharedName = "hone_emulator_check_shared";
@@ -20,9 +19,8 @@ inline constexpr const char* kSharedBaseName = "hone_emulator_shared_base";
 
 enum class AccessKind : uint8_t { kRead, kWrite, kAtomic };
 
-// The number that `execute` takes for an intrinsic, or for inline PTX; or -1.
+// The number that `execute` takes for an intrinsic, or -1.
 int FindInstruction(std::string_view intrinsic);
-int FindInlinePtx(std::string_view text);
 
 void RegisterSymbols(jit::Session& session);
 

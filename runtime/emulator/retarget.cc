@@ -1,6 +1,5 @@
 #include "runtime/emulator/retarget.h"
 
-#include <llvm/IR/AttributeMask.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
@@ -40,42 +39,19 @@ void CheckAccess(llvm::Instruction& access, llvm::Value* pointer, llvm::Type* ty
 }
 
 // Every instruction has the same signature: operands in 8-byte slots, and its result written over them.
-void ReplaceCall(llvm::CallInst& call, int number, llvm::StringRef text) {
-  llvm::IRBuilder<> prologue(&*call.getFunction()->getEntryBlock().begin());
-  llvm::Value* slots = prologue.CreateAlloca(
-      llvm::ArrayType::get(prologue.getInt64Ty(), std::max<unsigned>(call.arg_size(), kLeastSlots)));
-  llvm::IRBuilder<> b(&call);
-  for (unsigned i = 0; i < call.arg_size(); ++i)
-    b.CreateStore(call.getArgOperand(i), b.CreateConstGEP1_64(b.getInt64Ty(), slots, i));
-  llvm::Type* pointer = b.getPtrTy();
-  llvm::Value* ptx = text.empty() ? llvm::Constant::getNullValue(pointer) : b.CreateGlobalString(text);
-  b.CreateCall(
-      call.getModule()->getOrInsertFunction(kExecuteName, b.getVoidTy(), b.getInt32Ty(), pointer, pointer),
-      {b.getInt32(number), slots, ptx});
-  if (!call.getType()->isVoidTy()) call.replaceAllUsesWith(b.CreateLoad(call.getType(), slots));
-  call.eraseFromParent();
-}
-
 void ReplaceIntrinsic(llvm::CallInst& call) {
   const std::string name = call.getCalledFunction()->getName().str();
   const int number = FindInstruction(name);
   if (number < 0) Fail("the emulator has no instruction {}", name);
-  ReplaceCall(call, number, "");
-}
-
-void ReplaceInlinePtx(llvm::CallInst& call, const llvm::InlineAsm& ptx) {
-  const llvm::StringRef text = ptx.getAsmString();
-  const int number = FindInlinePtx(text);
-  if (number < 0) Fail("the emulator has no inline PTX '{}'", text.str());
-  if (call.getType()->isVoidTy() || text.contains('$')) return ReplaceCall(call, number, text);
-  // Registers that the text does not name are there only to be ordered, and pass through.
+  llvm::IRBuilder<> prologue(&*call.getFunction()->getEntryBlock().begin());
+  llvm::Value* slots = prologue.CreateAlloca(llvm::ArrayType::get(prologue.getInt64Ty(), kSlots));
   llvm::IRBuilder<> b(&call);
-  llvm::Value* same = llvm::PoisonValue::get(call.getType());
-  for (unsigned i = 0; i < call.arg_size(); ++i) same = b.CreateInsertValue(same, call.getArgOperand(i), i);
-  call.replaceAllUsesWith(same);
-  ReplaceCall(
-      *b.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(b.getVoidTy(), false), text, "", true)),
-      number, text);
+  for (unsigned i = 0; i < call.arg_size(); ++i)
+    b.CreateStore(call.getArgOperand(i), b.CreateConstGEP1_64(b.getInt64Ty(), slots, i));
+  b.CreateCall(
+      call.getModule()->getOrInsertFunction(kExecuteName, b.getVoidTy(), b.getInt32Ty(), b.getPtrTy()),
+      {b.getInt32(number), slots});
+  if (!call.getType()->isVoidTy()) call.replaceAllUsesWith(b.CreateLoad(call.getType(), slots));
   call.eraseFromParent();
 }
 
@@ -96,11 +72,11 @@ void Instrument(llvm::Function& function) {
       swap->setSyncScopeID(llvm::SyncScope::System);
     } else if (auto* call = llvm::dyn_cast<llvm::CallInst>(instruction)) {
       if (const auto* ptx = llvm::dyn_cast<llvm::InlineAsm>(call->getCalledOperand())) {
-        ReplaceInlinePtx(*call, *ptx);
-      } else if (call->getCalledFunction() != nullptr &&
-                 call->getCalledFunction()->getName().starts_with("llvm.nvvm.")) {
-        ReplaceIntrinsic(*call);
+        Fail("the emulator has no inline PTX '{}'", ptx->getAsmString().str());
       }
+      if (call->getCalledFunction() != nullptr &&
+          call->getCalledFunction()->getName().starts_with("llvm.nvvm."))
+        ReplaceIntrinsic(*call);
     }
   }
 }
@@ -138,9 +114,7 @@ void AddThreadFunction(llvm::Function& kernel) {
   for (const llvm::Argument& parameter : kernel.args()) {
     llvm::Value* slot = b.CreateLoad(
         b.getPtrTy(), b.CreateConstGEP1_64(b.getPtrTy(), thread->getArg(0), parameter.getArgNo()));
-    arguments.push_back(parameter.hasByValAttr() ? slot : b.CreateLoad(parameter.getType(), slot));
-    if (parameter.hasByValAttr())
-      kernel.removeParamAttrs(parameter.getArgNo(), llvm::AttributeMask(parameter.getAttributes()));
+    arguments.push_back(b.CreateLoad(parameter.getType(), slot));
   }
   b.CreateCall(&kernel, arguments);
   b.CreateRetVoid();

@@ -20,9 +20,6 @@ void hone_parallel_for(hone::Task* task, void* closure, int64_t count) {
 void hone_gpu_launch(void* launcher, int32_t kernel, int32_t blocks, int32_t threads, void** parameters) {
   hone::GpuLauncher::Entry(launcher, kernel, blocks, threads, parameters);
 }
-void hone_gpu_map(void* launcher, void* map, void* tensor, const hone::TensorMapShape* shape) {
-  hone::GpuLauncher::MapEntry(launcher, map, tensor, shape);
-}
 }
 // NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)
 
@@ -43,8 +40,7 @@ int hone_exported_create(const hone_exported_code* code, const void* const* cons
                             {code->constant_bytes, code->workspace_bytes}};
     for (int64_t count = *number++; count > 0; --count, number += 3)
       linked.arguments.push_back({number[0], number[1] != 0, number[2] != 0});
-    for (int64_t count = *number++; count > 0; --count, number += 3)
-      linked.gpu_kernels.push_back({number[0], number[1], number[2] != 0});
+    linked.shared_bytes.assign(number + 1, number + 1 + *number);
     if (code->ptx != nullptr) linked.ptx = code->ptx;
     *kernel = new hone_exported(std::move(linked), code->ptx != nullptr ? hone::OpenCudaDevice(-1) : nullptr,
                                 constants);

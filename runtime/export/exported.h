@@ -21,8 +21,7 @@ typedef struct hone_exported_code {
   const char* features; /* of the CPU, with commas between */
   const char* ptx;      /* NULL for a CPU kernel */
   /* The number of const inputs; of arguments, then for each its bytes, whether it is an input and whether a
-   * scalar; and of GPU kernels, then for each its shared bytes, its cluster's blocks and whether it starts
-   * early. */
+   * scalar; and of GPU kernels, then for each its shared bytes. */
   const int64_t* numbers;
 } hone_exported_code;
 

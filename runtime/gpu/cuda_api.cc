@@ -31,9 +31,9 @@ Api Load() {
   // cuda.h renames many functions, so dlsym would find their oldest versions.
   const auto resolve =
       reinterpret_cast<Result (*)(const char*, void**, int, uint64_t)>(dlsym(library, "cuGetProcAddress"));
-  const auto find = [&](const char* name, int version = kApiVersion) {
+  const auto find = [&](const char* name) {
     void* address = nullptr;
-    if (resolve == nullptr || resolve(name, &address, version, 0) != 0 || address == nullptr) {
+    if (resolve == nullptr || resolve(name, &address, kApiVersion, 0) != 0 || address == nullptr) {
       Fail("NVIDIA's driver lacks {}; hone needs one for CUDA 11.8 or later", name);
     }
     return address;
@@ -42,10 +42,6 @@ Api Load() {
 #define HONE_FIND(name, ...) api.name = reinterpret_cast<decltype(api.name)>(find("cu" #name));
   HONE_CUDA_FUNCTIONS(HONE_FIND)
 #undef HONE_FIND
-  if (api.DriverGetVersion(&api.version) == 0 && api.version >= kTensorMapVersion) {
-    api.TensorMapEncodeTiled = reinterpret_cast<decltype(api.TensorMapEncodeTiled)>(
-        find("cuTensorMapEncodeTiled", kTensorMapVersion));
-  }
   return api;
 }
 
@@ -59,9 +55,7 @@ const Api& Driver() {
 void Check(Result result, std::string_view doing) {
   if (result == 0) return;
   if (result == kUnsupportedPtxVersion)
-    Fail(
-        "NVIDIA's driver is too old for hone's PTX; it needs one for CUDA 11.8 or later, or on sm_90 for "
-        "12.0");
+    Fail("NVIDIA's driver is too old for hone's PTX; it needs one for CUDA 11.8 or later");
   const char* name = nullptr;
   Driver().GetErrorName(result, &name);
   const std::string message =

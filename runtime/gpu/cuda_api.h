@@ -32,25 +32,6 @@ inline constexpr int kStreamNonBlocking = 1;
 inline constexpr int kCaptureModeThreadLocal = 1;
 inline constexpr int kPoolReleaseThreshold = 4;
 
-// Graphs can hold an early launch from this version on.
-inline constexpr int kEarlyLaunchVersion = 12030;
-inline constexpr int kTensorMapVersion = 12000;
-inline constexpr int kPromoteTo128Bytes = 2;
-
-struct LaunchAttribute {
-  int id = 6;  // programmatic stream serialisation
-  alignas(8) std::array<int, 16> value = {1};
-};
-
-struct LaunchConfig {
-  std::array<unsigned, 3> blocks;
-  std::array<unsigned, 3> threads;
-  unsigned shared_bytes;
-  Handle stream;
-  const LaunchAttribute* attributes;
-  unsigned attribute_count;
-};
-
 struct PoolProperties {
   int allocation_type = 1;  // pinned
   int handle_types = 0;
@@ -64,7 +45,6 @@ struct PoolProperties {
 #define HONE_CUDA_FUNCTIONS(X) \
   X(GetErrorName, Result, const char**) \
   X(Init, unsigned) \
-  X(DriverGetVersion, int*) \
   X(DeviceGetCount, int*) \
   X(DeviceGet, int*, int) \
   X(DeviceGetName, char*, int, int) \
@@ -83,7 +63,7 @@ struct PoolProperties {
   X(ModuleUnload, Handle) \
   X(ModuleGetFunction, Handle*, Handle, const char*) \
   X(FuncSetAttribute, Handle, int, int) \
-  X(LaunchKernelEx, const LaunchConfig*, Handle, void**, void**) \
+  X(LaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, void**) \
   X(MemAlloc, Pointer*, size_t) \
   X(MemFree, Pointer) \
   X(MemPoolCreate, Handle*, const PoolProperties*) \
@@ -113,10 +93,6 @@ struct Api {
 #define HONE_DECLARE(name, ...) Result (*name)(__VA_ARGS__) = nullptr;  // NOLINT(bugprone-macro-parentheses)
   HONE_CUDA_FUNCTIONS(HONE_DECLARE)
 #undef HONE_DECLARE
-  // Null before kTensorMapVersion.
-  Result (*TensorMapEncodeTiled)(void*, int, uint32_t, void*, const uint64_t*, const uint64_t*,
-                                 const uint32_t*, const uint32_t*, int, int, int, int) = nullptr;
-  int version = 0;
 };
 
 // Loads and initialises the driver on first use. Throws Error, saying what is missing.

@@ -1,8 +1,6 @@
 #include "runtime/gpu/cuda_gpu.h"
 
 #include <algorithm>
-#include <bit>
-#include <map>
 #include <mutex>
 
 #include "runtime/core/gpu_launch.h"
@@ -79,8 +77,8 @@ std::shared_ptr<void> Own(Handle context, cuda::Result (*destroy)(Handle), std::
 class CudaProgram : public GpuProgram {
  public:
   CudaProgram(Handle context, const KernelCode& code)
-      : context_(context), entry_(GpuEntryOf(code)), needs_(code.gpu_kernels) {
-    if (needs_.empty()) return;
+      : context_(context), entry_(GpuEntryOf(code)), shared_bytes_(code.shared_bytes) {
+    if (shared_bytes_.empty()) return;
     // The linker compiles PTX without holding the context's lock, so several threads can at once.
     std::string log(2048, '\0');
     std::array<int, 2> options = {cuda::kJitErrorLogBuffer, cuda::kJitErrorLogBufferSizeBytes};
@@ -92,16 +90,14 @@ class CudaProgram : public GpuProgram {
     std::string ptx = code.ptx;
     void* binary = nullptr;
     size_t binary_bytes = 0;
-    if (getenv("HONE_X_DIRECT")) binary = ptx.data();
-    cuda::Result result = binary ? 0
-                                 : Driver().LinkAddData(link.get(), cuda::kJitInputPtx, ptx.data(),
-                                                        ptx.size() + 1, "hone.ptx", 0, nullptr, nullptr);
-    if (result == 0 && !binary) result = Driver().LinkComplete(link.get(), &binary, &binary_bytes);
+    cuda::Result result = Driver().LinkAddData(link.get(), cuda::kJitInputPtx, ptx.data(), ptx.size() + 1,
+                                               "hone.ptx", 0, nullptr, nullptr);
+    if (result == 0) result = Driver().LinkComplete(link.get(), &binary, &binary_bytes);
     Check(result, "compile PTX " + log.substr(0, log.find('\0')));
     module_ = Own(context, Driver().ModuleUnload, "load a module",
                   [&](Handle* made) { return Driver().ModuleLoadData(made, binary); });
 
-    for (const auto& [bytes, cluster_blocks, early] : needs_) {
+    for (const int64_t bytes : shared_bytes_) {
       const std::string name = kGpuKernelPrefix + std::to_string(kernels_.size());
       Check(Driver().ModuleGetFunction(&kernels_.emplace_back(), module_.get(), name.c_str()),
             "find a kernel");
@@ -126,27 +122,9 @@ class CudaProgram : public GpuProgram {
 
    private:
     void Launch(int kernel, int blocks, int threads, void** parameters) override {
-      const GpuKernelNeeds& needs = program_.needs_[kernel];
-      const cuda::LaunchAttribute early;
-      const cuda::LaunchConfig config{{static_cast<unsigned>(blocks), 1, 1},
-                                      {static_cast<unsigned>(threads), 1, 1},
-                                      static_cast<unsigned>(needs.shared_bytes),
-                                      stream_,
-                                      &early,
-                                      needs.early && Driver().version >= cuda::kEarlyLaunchVersion ? 1U : 0U};
-      Check(Driver().LaunchKernelEx(&config, program_.kernels_[kernel], parameters, nullptr),
+      Check(Driver().LaunchKernel(program_.kernels_[kernel], blocks, 1, 1, threads, 1, 1,
+                                  program_.shared_bytes_[kernel], stream_, parameters, nullptr),
             "launch a kernel");
-    }
-
-    // Elements are unsigned integers of 1, 2, 4 or 8 bytes to the driver: its types 0, 1, 2 and 4. Its
-    // swizzles 1, 2 and 3 are for rows of 32, 64 and 128 bytes.
-    void Map(void* map, void* tensor, const TensorMapShape& shape) override {
-      const int swizzle = std::countr_zero(shape.box[0] * shape.element_bytes / 16);
-      Check(Driver().TensorMapEncodeTiled(map, static_cast<int>(shape.element_bytes / 2), shape.rank, tensor,
-                                          shape.extents.data(), &shape.strides[1], shape.box.data(),
-                                          shape.steps.data(), /*interleave=*/0, swizzle,
-                                          cuda::kPromoteTo128Bytes, /*fill with NaN=*/0),
-            "describe a tensor to the copy engine");
     }
 
     const CudaProgram& program_;
@@ -155,7 +133,7 @@ class CudaProgram : public GpuProgram {
 
   Handle context_;
   GpuEntryFunction* entry_;
-  std::vector<GpuKernelNeeds> needs_;
+  std::vector<int64_t> shared_bytes_;
   std::shared_ptr<void> module_;
   std::vector<Handle> kernels_;
 };

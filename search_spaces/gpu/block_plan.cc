@@ -46,12 +46,11 @@ int64_t RegistersPerThread(int64_t threads, int64_t resident_blocks) {
 
 std::vector<std::pair<int, int64_t>> TileGrid(const Stage& host, const StageSchedule& schedule) {
   const TileLevel& level = schedule.levels[kBlockLevel];
-  const std::vector<int64_t>& cluster = schedule.launch.cluster;
   std::vector<std::pair<int, int64_t>> grid;
   for (const int axis : level.order) {
     if (host.IsSpatial(axis))
       grid.emplace_back(
-          axis, CeilDiv(host.axes[axis].extent, level.sizes[axis] * (cluster.empty() ? 1 : cluster[axis])));
+          axis, CeilDiv(host.axes[axis].extent, level.sizes[axis]));
   }
   return grid;
 }

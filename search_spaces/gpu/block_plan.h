@@ -10,7 +10,6 @@
 
 namespace hone {
 
-inline constexpr int kHopperArch = 90;
 inline constexpr int kWarpSize = 32;
 inline constexpr int kMaxBlockThreads = 1024;
 // The widest access, and the row of a matrix that `ldmatrix` reads.
@@ -42,8 +41,7 @@ std::optional<MatrixRoles> FindMatrixRoles(const StageGraph& graph, const Stage&
 // The most that each thread can have while a multiprocessor holds so many blocks.
 int64_t RegistersPerThread(int64_t threads, int64_t resident_blocks);
 
-// The host's spatial axes in the order of its blocks, and how many tiles, or clusters of them, lie along
-// each.
+// The host's spatial axes in the order of its blocks, and how many tiles lie along each.
 std::vector<std::pair<int, int64_t>> TileGrid(const Stage& host, const StageSchedule& schedule);
 
 // How many threads, or with the matrix instruction warps, lie along `axis`.

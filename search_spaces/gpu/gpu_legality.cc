@@ -4,7 +4,6 @@
 
 #include "search_spaces/arithmetic.h"
 #include "search_spaces/gpu/block_plan.h"
-#include "search_spaces/gpu/warpgroup_plan.h"
 #include "search_spaces/legality_rules.h"
 
 namespace hone {
@@ -36,9 +35,6 @@ void CheckLevels(const Stage& stage, const StageSchedule& schedule) {
             "threads along an axis are a power of two");
   }
   Require(CountThreads(schedule) <= kMaxBlockThreads, "a block is within the device's limits");
-  Require(schedule.instruction != Instruction::kWarpgroup && schedule.roles == WarpRoles() &&
-              !schedule.launch.persistent && schedule.launch.cluster.empty(),
-          "only warpgroups have roles, persistent blocks and clusters");
 }
 
 void CheckChoices(const StageSchedule& schedule) {
@@ -123,39 +119,14 @@ void CheckGroup(const ScheduledGraph& scheduled, const Group& group) {
   }
 }
 
-void CheckWarpgroups(const ScheduledGraph& scheduled, const Group& group, const GpuHardware& gpu) {
-  const Stage& host = scheduled.graph.stages[group.host];
-  const StageSchedule& schedule = scheduled.stages[group.host];
-  Require(std::ranges::equal(schedule.levels, std::array{kGpuBlock, kSerial}, {}, &TileLevel::binding) &&
-              schedule.stagings.empty() && schedule.lanes == 1,
-          "warpgroups have blocks and steps, and no other levels, stagings or vectors");
-  for (int axis = 0; axis < Count(host.axes); ++axis) {
-    Require(schedule.levels[kBlockLevel].sizes[axis] ==
-                (host.IsSpatial(axis) ? schedule.levels[kStepLevel].sizes[axis] : host.axes[axis].extent),
-            "a block of warpgroups has one tile of results at a time");
-  }
-  const std::optional<WarpgroupPlan> plan = PlanWarpgroups(scheduled.graph, group, schedule, gpu);
-  if (!plan)
-    Refuse(
-        "warpgroups need sm_90, and f16 or bf16 tiles that its copy engine, registers and shared memory can "
-        "take");
-  for (const FragmentStage& stage : plan->stages) {
-    Require(
-        stage.position == group.host || scheduled.stages[stage.position] == MemberSchedule(stage, group.host),
-        "a member has its host's block");
-  }
-}
-
-void CheckLaunch(const Stage& host, const StageSchedule& schedule, const GpuHardware& gpu) {
+void CheckLaunch(const Stage& host, const StageSchedule& schedule) {
   const std::vector<std::pair<int, int64_t>> grid = TileGrid(host, schedule);
   double blocks = 1;
-  for (const auto& [axis, count] : grid)
-    blocks *= static_cast<double>(CeilDiv(host.axes[axis].extent, schedule.levels[kBlockLevel].sizes[axis]));
+  for (const auto& [axis, count] : grid) blocks *= static_cast<double>(count);
   Require(blocks <= INT32_MAX, "the launch is within the device's limits");
   const int64_t band = schedule.launch.band;
   Require(band == 1 || (band > 1 && grid.size() > 1 && grid[grid.size() - 2].second % band == 0),
           "a band divides the rows of tiles");
-  Require(!schedule.launch.early || gpu.arch >= kHopperArch, "an early launch needs sm_90");
 }
 
 }  // namespace
@@ -164,15 +135,11 @@ void CheckForGpu(const ScheduledGraph& scheduled, const Target& target) {
   const GpuHardware& gpu = target.hardware.gpu;
   std::ranges::for_each(scheduled.stages, CheckChoices);
   for (const Group& group : scheduled.groups) {
-    if (scheduled.stages[group.host].instruction == Instruction::kWarpgroup) {
-      CheckWarpgroups(scheduled, group, gpu);
-    } else {
       const int64_t shared_bytes = gpu.shared_bytes - (group.axes.size() > 1 ? kSharedTemporaryBytes : 0);
       for (const auto& [stage, axes] : group.axes)
         CheckStage(scheduled.graph, scheduled.graph.stages[stage], scheduled.stages[stage], shared_bytes);
       CheckGroup(scheduled, group);
-    }
-    CheckLaunch(scheduled.graph.stages[group.host], scheduled.stages[group.host], gpu);
+    CheckLaunch(scheduled.graph.stages[group.host], scheduled.stages[group.host]);
   }
 }
 

@@ -9,7 +9,6 @@ namespace {
 constexpr double kRoundTripCost = 32;
 constexpr int64_t kLeastPartExtent = 512;
 constexpr double kThreadsPerMultiprocessor = 2048;
-constexpr double kResultsOfASmallTile = 64 * 128;
 
 // Makes a convolution one matrix product: of all the axes that play the row's part, and of all the
 // reduction's axes if the last is too short for a step.
@@ -59,32 +58,10 @@ GraphPolicy Policy(const GpuHardware& gpu) {
           .fuse = FuseForContraction};
 }
 
-// The copy engine walks a tensor's own dimensions, so a convolution's axes stay apart.
-GraphPolicy WarpgroupPolicy(const GpuHardware& gpu) {
-  GraphPolicy policy = Policy(gpu);
-  policy.parts = [multiprocessors = gpu.multiprocessors](double results, int64_t extent, double /*points*/) {
-    const auto wanted = static_cast<int64_t>(multiprocessors * kResultsOfASmallTile / results);
-    return PowersOfTwo(1, std::min(wanted, extent / (2 * kLeastPartExtent))).back();
-  };
-  policy.favours_online = [gpu](const StageGraph& graph, const Group& group) {
-    return SuitsWarpgroups(graph, group, gpu);
-  };
-  policy.fuses_reductions = false;
-  policy.fuse = GraphPolicy().fuse;
-  return policy;
-}
-
 }  // namespace
 
 GpuSpace::GpuSpace(const Program& program, const Target& target)
-    : gpu_(target.hardware.gpu), graph_choices_(program, Policy(gpu_)) {
-  if (gpu_.arch != kHopperArch) return;
-  const Chooser preferred = ChoosePreferred;
-  const GraphVariant& variant =
-      for_warpgroups_.emplace(program, WarpgroupPolicy(gpu_)).Choose(Asker(preferred));
-  const auto suits = [&](const Group& group) { return SuitsWarpgroups(variant.graph, group, gpu_); };
-  if (std::ranges::none_of(variant.groups, suits)) for_warpgroups_.reset();
-}
+    : gpu_(target.hardware.gpu), graph_choices_(program, Policy(gpu_)) {}
 
 void GpuSpace::BuildGroup(const GraphVariant& variant, const Group& group, const Asker& ask,
                           Schedule& schedule) const {
@@ -138,21 +115,9 @@ void GpuSpace::BuildGroup(const GraphVariant& variant, const Group& group, const
 
 double GpuSpace::Build(const Chooser& choose, Schedule& schedule) {
   const Asker ask(choose);
-  const bool warpgroups =
-      for_warpgroups_ && ask.Whether("wgmma", true, "multiply in warpgroups, where they suit");
-  const GraphVariant& variant = (warpgroups ? *for_warpgroups_ : graph_choices_).Choose(ask);
+  const GraphVariant& variant = graph_choices_.Choose(ask);
   schedule = {variant.rewrites, std::vector<StageSchedule>(variant.graph.stages.size())};
-  for (const Group& group : variant.groups) {
-    const auto [entry, added] = offers_.try_emplace(&group);
-    std::optional<WarpgroupOffers>& offers = entry->second;
-    if (added && warpgroups && SuitsWarpgroups(variant.graph, group, gpu_)) offers.emplace();
-    offers
-        ? ChooseWarpgroups(variant.graph, group, gpu_, variant.AskerFor(group.host, ask), *offers, schedule)
-        : BuildGroup(variant, group, ask, schedule);
-  }
-  const bool early = gpu_.arch >= kHopperArch && !variant.groups.empty() &&
-                     ask.Whether("early_launch", true, "start each launch while the one before it ends");
-  for (const Group& group : variant.groups) schedule.stages[group.host].launch.early = early;
+  for (const Group& group : variant.groups) BuildGroup(variant, group, ask, schedule);
   return 1;
 }
 

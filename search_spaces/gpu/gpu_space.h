@@ -1,6 +1,5 @@
 #pragma once
 
-#include "search_spaces/gpu/warpgroup_rules.h"
 #include "search_spaces/graph/graph_choices.h"
 #include "search_spaces/schedule_space.h"
 
@@ -19,8 +18,6 @@ class GpuSpace : public ScheduleSpace {
 
   GpuHardware gpu_;
   GraphChoices graph_choices_;
-  std::optional<GraphChoices> for_warpgroups_;                     // if they suit any stage
-  std::map<const Group*, std::optional<WarpgroupOffers>> offers_;  // none for a group that they do not
 };
 
 }  // namespace hone

@@ -148,7 +148,7 @@ GraphVariant GraphChoices::Build(const std::vector<int64_t>& answers) const {
   for (Group& group : variant.groups) {
     if (group.axes.size() > 1) continue;
     const Stage& host = variant.graph.stages[group.host];
-    for (int axis = (policy_.fuses_reductions ? Count(host.axes) : host.spatial) - 2; axis >= 0; --axis)
+    for (int axis = Count(host.axes) - 2; axis >= 0; --axis)
       Fuse(variant, group.host, axis, /*seamless_only=*/true);
     policy_.fuse(variant, group.host);
     group = StartGroup(variant.graph, group.host);

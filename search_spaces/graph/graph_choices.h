@@ -42,7 +42,6 @@ struct GraphPolicy {
   std::function<bool(const StageGraph&, const Group&)> favours_online = [](const StageGraph&, const Group&) {
     return false;
   };
-  bool fuses_reductions = true;  // whether seamless axes of a reduction are fused, as spatial ones are
   // Fuses more axes of a whole stage, after the seamless ones.
   std::function<void(GraphVariant&, int stage)> fuse = [](GraphVariant&, int) {};
 };

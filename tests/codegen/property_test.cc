@@ -3,10 +3,8 @@
 
 #include <csignal>
 #include <cstdlib>
-#include <set>
 
 #include "runtime/hardware.h"
-#include "search_spaces/gpu/block_plan.h"
 #include "search_spaces/schedule_space.h"
 #include "search_spaces/text.h"
 #include "tests/fixtures/expect.h"
@@ -87,11 +85,11 @@ class Property : public testing::TestWithParam<std::string> {
     }
   }
 
-  // Replaces each `?` with a size from 1 to 40, and each `*` with eight times one.
+  // Replaces each `?` with a size from 1 to 40.
   std::string AwkwardShape(const std::string& pattern) {
     std::string text;
     for (const char c : pattern)
-      text += c == '?' || c == '*' ? std::to_string((1 + random_() % 40) * (c == '*' ? 8 : 1))
+      text += c == '?' ? std::to_string(1 + random_() % 40)
                                    : std::string(1, c);
     return text;
   }
@@ -141,42 +139,6 @@ Chooser RandomBut(const Point& forced, std::mt19937_64& random) {
     return std::ranges::count(forced, knob.name, &Choice::knob) > 0 ? Follow(forced)(knob)
                                                                     : ChooseAtRandom(random)(knob);
   };
-}
-
-TEST_P(Property, Warpgroups) {
-  if (GetParam() != "emulator" && GetParam() != "cuda") GTEST_SKIP() << "only a GPU has them";
-  Target target = HostTarget(GetParam());
-  if (target.hardware.gpu.arch != kHopperArch) GTEST_SKIP() << "it needs sm_90";
-  const std::string transposed =
-      "kernel k(a: f16[K, M], b: f16[N, K]) -> (c: f32[M, N]) { c[m, n] = sum[k](a[k, m] * b[n, k]) }";
-  const Point forced = {{"wgmma", 1}, {"online", 1}};
-  std::set<std::string> seen;
-  for (int64_t round = 0; round < rounds_; ++round) {
-    for (const std::string pattern :
-         {"matmul M=2? N=* K=* T=bf16", "matmul M=512 N=512 K=40 T=f16", "M=* N=* K=*",
-          "linear_gelu M=? N=* K=* T=f16", "matmul M=9 N=32 K=4104 T=bf16",
-          "batch_matmul B=3 M=1? N=72 K=* T=bf16", "conv2d N=2 H=? W=? C=24 K=40 R=3 S=3 padding=1 T=f16",
-          "conv2d N=3 H=17 W=1? C=8 K=16 R=2 S=3 stride=2 T=bf16", "attention B=3 L=1? S=1? D=40 T=bf16",
-          "attention B=2 L=250 S=2? D=16 causal=1 T=f16"}) {
-      const std::string text = AwkwardShape(pattern);
-      SCOPED_TRACE(current_kernel = text);
-      const Program program =
-          (text.starts_with("M=") ? FromSource(transposed, text) : ParseWorkload(text)).program;
-      Checker checker(program, random_());
-      for (int i = 0; i < 4 && !HasFailure(); ++i) {
-        // So few that blocks take several tiles.
-        target.hardware.gpu.multiprocessors = 1 + static_cast<int>(random_() % 4);
-        Schedule schedule;
-        MakeSpace(program, target)->Build(i == 0 ? ChoosePreferred : RandomBut(forced, random_), schedule);
-        for (const char* choice :
-             {"cluster", "persistent", "teams", "store_panels", "online_step", "split_reductions"}) {
-          if (ToJson(schedule).find(choice) != std::string::npos) seen.insert(choice);
-        }
-        Verify(checker, program, target, schedule);
-      }
-    }
-  }
-  EXPECT_EQ(seen.size(), 6U) << testing::PrintToString(seen);
 }
 
 TEST_P(Property, OnlineReductions) {

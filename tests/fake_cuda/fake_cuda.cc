@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -79,16 +78,9 @@ void Execute(const std::string& ptx, float* y, const float* x) {
   device_ns += takes != std::string::npos ? std::stod(ptx.substr(takes + 14)) : 3000;
 }
 
-struct LaunchConfig {
-  std::array<unsigned, 3> blocks;
-  std::array<unsigned, 3> threads;
-  unsigned shared_bytes;
-  Stream* stream;
-};
-
-int Launch(const LaunchConfig* config, Kernel* kernel, void** parameters, void** /*extra*/) {
-  const auto [blocks, threads, shared_bytes, stream] = *config;
-  if (blocks[0] == 0 || threads[0] > 1024 || shared_bytes > kernel->shared_limit) return 1;
+int Launch(Kernel* kernel, unsigned blocks, unsigned /*y*/, unsigned /*z*/, unsigned threads, unsigned /*y*/,
+           unsigned /*z*/, unsigned shared, Stream* stream, void** parameters, void** /*extra*/) {
+  if (blocks == 0 || threads > 1024 || shared > kernel->shared_limit) return 1;
   last_context = contexts.empty() ? nullptr : contexts.back();
   last_stream = stream;
   return Enqueue(stream, [kernel, y = *static_cast<float**>(parameters[0]),
@@ -166,8 +158,7 @@ const std::map<std::string, void*>& Functions() {
        })},
       {"cuFuncSetAttribute",
        entry([](Kernel* kernel, int, unsigned bytes) { return Give(&kernel->shared_limit, bytes); })},
-      {"cuLaunchKernelEx", entry(Launch)},
-      {"cuDriverGetVersion", entry([](int* version) { return Give(version, 11080); })},
+      {"cuLaunchKernel", entry(Launch)},
       {"cuMemAlloc", entry(Allocate)},
       {"cuMemFree", entry([](Address address) {
          std::free(address);

@@ -161,42 +161,13 @@ bool Is(const ir::Statement& statement) {
 TEST(Emulator, EveryPlantedMissingBarrierIsCaught) {
   size_t planted = 0;
   for (const char* text : {"matmul M=64 N=64 K=96", "matmul M=64 N=64 K=160 T=f16", "rms_norm M=2 N=2048"}) {
-    for (const Point& point : {Point{{"wgmma", 0}}, Point{{"wgmma", 0}, {"pipeline_depth", 1}}}) {
+    for (const Point& point : {Point{}, Point{{"pipeline_depth", 1}}}) {
       const std::vector<std::string> faults = FaultsWithout(Is<ir::Barrier>, text, point);
       EXPECT_THAT(faults, testing::Each(testing::ContainsRegex("a race|not awaited"))) << text;
       planted += faults.size();
     }
   }
   EXPECT_GE(planted, 10U);
-}
-
-TEST(Emulator, CatchesEachMissingSignalWaitOrFenceOfAWarpgroupPipeline) {
-  Target target = HostTarget("emulator");
-  target.hardware.gpu.multiprocessors = 2;
-  const Point point = {{"tile_rows", 128},    {"tile_columns", 64},   {"warpgroups", 2},
-                       {"step", 32},          {"resident_blocks", 1}, {"store_panels", 1},
-                       {"pipeline_depth", 2}, {"cluster_rows", 2}};
-  const auto faults = [&](const std::function<bool(const ir::Statement&)>& matches) {
-    const std::vector<std::string> all =
-        FaultsWithout(matches, "matmul M=768 N=64 K=128 T=f16", point, target);
-    EXPECT_FALSE(all.empty());
-    return all;
-  };
-  const auto without = [&](ir::Control::Kind kind) {
-    return faults([kind](const ir::Statement& one) {
-      return Is<ir::Control>(one) && std::get<ir::Control>(one.kind).kind == kind;
-    });
-  };
-  using testing::ContainsRegex;
-  using testing::Each;
-  EXPECT_THAT(faults(Is<ir::AwaitSignal>), Each(ContainsRegex("not awaited|too many arrivals|deadlock")));
-  EXPECT_THAT(faults(Is<ir::Arrive>), Each(HasSubstr("deadlock")));
-  EXPECT_THAT(without(ir::Control::kAwaitProducts),
-              Each(HasSubstr("a product or bulk store is not awaited")));
-  EXPECT_THAT(without(ir::Control::kAwaitStores), Each(ContainsRegex("not awaited|never awaited")));
-  EXPECT_THAT(without(ir::Control::kPublishShared), Each(HasSubstr("no proxy fence")));
-  EXPECT_THAT(without(ir::Control::kClusterBarrier),
-              Each(ContainsRegex("before it is initialised|not running")));
 }
 
 TEST(GpuComparer, AgreesWithTheHostOnEachKindOfElement) {

@@ -120,7 +120,7 @@ TEST_F(FakeCuda, LargeSharedMemoryIsOptedIntoAndNoContextIsLeftCurrent) {
     const Target target = HostTarget("cuda");
     const Program& program = FaultyWorkload().program;
     KernelObject object = KernelCompiler::Shared().Compile(program, target, DefaultSchedule(program, target));
-    object.gpu_kernels[0].shared_bytes = 100 << 10;
+    object.shared_bytes[0] = 100 << 10;
     std::vector<float> x(1000, 1);
     std::vector<float> y(1000);
     GpuKernel(OpenGpu(target), LoadCode(program, object))
@@ -184,13 +184,6 @@ TEST(CudaApi, AgreesWithTheToolkitsHeader) {
              {cuda::kPoolReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD},
              {cuda::PoolProperties().allocation_type, CU_MEM_ALLOCATION_TYPE_PINNED},
              {cuda::PoolProperties().location_type, CU_MEM_LOCATION_TYPE_DEVICE},
-             {cuda::LaunchAttribute().id, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION},
-             {sizeof(cuda::LaunchAttribute), sizeof(CUlaunchAttribute)},
-             {offsetof(cuda::LaunchAttribute, value), offsetof(CUlaunchAttribute, value)},
-             {sizeof(cuda::LaunchConfig), sizeof(CUlaunchConfig)},
-             {offsetof(cuda::LaunchConfig, attributes), offsetof(CUlaunchConfig, attrs)},
-             {cuda::kPromoteTo128Bytes, CU_TENSOR_MAP_L2_PROMOTION_L2_128B},
-             {kTensorMapBytes, sizeof(CUtensorMap)},
              {sizeof(cuda::PoolProperties), sizeof(CUmemPoolProps)},
              {offsetof(cuda::PoolProperties, device), offsetof(CUmemPoolProps, location.id)}}) {
     EXPECT_EQ(ours, theirs);
