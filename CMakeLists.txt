@@ -68,7 +68,7 @@ hone_layer(hone_runtime SOURCES runtime/*.cc runtime/emulator/*.cc runtime/gpu/*
 hone_generate(hone_runtime build_identity.cc cmake/hash_sources.cmake
   INPUTS search_spaces/*.cc search_spaces/*.h codegen/*.cc codegen/*.h jit/*.cc jit/*.h runtime/kernel_compiler.cc
   DEFINE "PREFIX=hone ${PROJECT_VERSION} llvm ${HONE_LLVM_VERSION}")
-hone_layer(hone_tuner SOURCES tuner/*/*.cc USES hone_runtime Eigen3::Eigen)
+hone_layer(hone_tuner SOURCES tuner/*/*.cc USES hone_runtime Eigen3::Eigen benchmark::benchmark)
 
 # `hone export` copies this into its libraries, which need only the C++ runtime.
 hone_layer(hone_export_runtime SOURCES runtime/export/*.cc runtime/core/*.cc runtime/aligned_buffer.cc runtime/executable.cc

@@ -1,4 +1,4 @@
-find_package(benchmark REQUIRED)
+
 
 hone_layer(hone_benchmarking SOURCES interleave.cc USES hone_tuner hone::hone benchmark::benchmark)
 
@@ -7,6 +7,12 @@ target_link_libraries(hone_overheads PRIVATE hone_benchmarking)
 
 add_executable(hone_database database.cc)
 target_link_libraries(hone_database PRIVATE hone_tuner)
+
+add_executable(hone_alarms alarms.cc ../tests/fixtures/simulation.cc)
+target_link_libraries(hone_alarms PRIVATE hone_tuner)
+
+add_executable(hone_planted planted.cc)
+target_link_libraries(hone_planted PRIVATE benchmark::benchmark)
 
 # Peers are never dependencies of hone. scripts/benchmark installs them and sets this.
 set(HONE_PEERS "" CACHE PATH "A prefix that holds the peer libraries")

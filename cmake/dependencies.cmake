@@ -24,6 +24,7 @@ find_package(TBB REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(benchmark REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_library(HONE_ZSTD zstd REQUIRED)
 

@@ -1,13 +1,11 @@
 #include "results/recording.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
-#include <system_error>
 
+#include "results/foreign_json.h"
 #include "results/records.h"
 #include "search_spaces/arithmetic.h"
 
@@ -17,46 +15,6 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int kMaxJsonDepth = 32;
-
-std::string ReadBytes(const std::string& path) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
-  if (!file) Fail("cannot read {}: {}", path, std::generic_category().message(errno));
-  std::string bytes;
-  std::vector<char> block(1 << 16);
-  for (int count = 0; (count = gzread(file.get(), block.data(), block.size())) != 0;) {
-    if (count < 0) Fail("cannot read {}", gzerror(file.get(), &count));
-    bytes.append(block.data(), count);
-    if (std::ssize(bytes) > kMaxRecordingBytes) Fail("{} holds more than the limit of 1 GiB", path);
-  }
-  return bytes;
-}
-
-// Python writes NaN and Infinity bare, which is not JSON. Neither is a time, and nor is 0.
-void ZeroNonFinite(std::string& text) {
-  bool in_string = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (in_string && text[i] == '\\') {
-      ++i;
-    } else if (text[i] == '"') {
-      in_string = !in_string;
-    } else if (!in_string && (text[i] == 'N' || text[i] == 'I')) {
-      for (const std::string_view word : {"NaN", "Infinity"}) {
-        if (text.compare(i, word.size(), word) == 0)
-          text.replace(i, word.size(), fmt::format("{:<{}}", 0, word.size()));
-      }
-    }
-  }
-}
-
-double NanosecondsIn(const std::string& unit) {
-  // Files in the wild spell it "miliseconds".
-  static const std::map<std::string, double> units = {
-      {"", 1e6},  {"ms", 1e6},       {"milliseconds", 1e6}, {"miliseconds", 1e6},
-      {"s", 1e9}, {"seconds", 1e9},  {"us", 1e3},           {"microseconds", 1e3},
-      {"ns", 1},  {"nanoseconds", 1}};
-  if (!units.contains(unit)) Fail("unknown unit of time '{}'", unit);
-  return units.at(unit);
-}
 
 // Takes each result as it is parsed, so that memory holds the points and not the file's tree.
 class Collector {
@@ -136,8 +94,7 @@ class Collector {
 }  // namespace
 
 RecordedSearch ReadRecording(const std::string& path) {
-  std::string text = ReadBytes(path);
-  ZeroNonFinite(text);
+  std::string text = ReadForeignJson(path);
   Collector collector;
   try {
     try {

@@ -8,7 +8,6 @@
 
 namespace hone {
 
-inline constexpr int64_t kMaxRecordingBytes = int64_t{1} << 30;
 
 struct RecordedSearch {
   struct Parameter {

@@ -105,6 +105,29 @@ CREATE TABLE shards (
   number   INTEGER NOT NULL,
   PRIMARY KEY (suite, hardware, count, number)
 ) STRICT, WITHOUT ROWID;
+CREATE TABLE runs (
+  branch       TEXT NOT NULL,
+  machine      TEXT NOT NULL,
+  model        TEXT NOT NULL,
+  committed_at REAL NOT NULL,
+  recorded_at  REAL NOT NULL,
+  commit_id    TEXT NOT NULL,
+  digest       TEXT NOT NULL,
+  times_ns     TEXT NOT NULL,
+  labels       TEXT NOT NULL,
+  UNIQUE (branch, commit_id, digest)
+) STRICT;
+CREATE INDEX runs_in_order ON runs (branch, machine, committed_at, recorded_at);
+CREATE TABLE acceptances (
+  branch    TEXT NOT NULL,
+  machine   TEXT NOT NULL,
+  benchmark TEXT NOT NULL,
+  made_at   REAL NOT NULL,
+  since     REAL NOT NULL,
+  tied      REAL NOT NULL,
+  reason    TEXT NOT NULL,
+  PRIMARY KEY (branch, machine, benchmark, made_at)
+) STRICT, WITHOUT ROWID;
 CREATE TABLE publication (
   checksum TEXT NOT NULL
 ) STRICT;

@@ -53,6 +53,11 @@ constexpr auto kForms = std::to_array<TableForm>({
     {"job", "name,spent_seconds,finished", "jobs ORDER BY 1",
      "INSERT INTO jobs VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET spent_seconds = max(spent_seconds, ?2), finished = max(finished, ?3)"},
     {"shard", "suite,hardware,count,number", "shards ORDER BY 1, 2, 3, 4", "INSERT OR IGNORE INTO shards VALUES (?, ?, ?, ?)"},
+    {"run", "branch,machine,model,committed_at,recorded_at,commit_id,digest,times_ns,labels", "runs ORDER BY 1, 6, 7",
+     "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET (machine, model, committed_at, recorded_at) = "
+     "(?2, ?3, ?4, ?5) WHERE (?5, ?4, ?2, ?3) < (recorded_at, committed_at, machine, model)"},
+    {"acceptance", "branch,machine,benchmark,made_at,since,tied,reason", "acceptances ORDER BY 1, 2, 3, 4",
+     "INSERT OR IGNORE INTO acceptances VALUES (?, ?, ?, ?, ?, ?, ?)"},
 });
 // clang-format on
 

@@ -19,14 +19,16 @@ enum class Table : uint8_t {
   kMarks,
   kTrials,
   kJobs,
-  kShards
+  kShards,
+ kRuns,
+ kAcceptances
 };
 
 using Values = std::vector<sql::Value>;
 
 // Visits the tables up to `last`, in one read transaction. Values last only for the call.
 void ForEachRow(Database& database, const std::function<void(Table, Values&)>& visit,
-                Table last = Table::kShards);
+                Table last = Table::kAcceptances);
 
 // Adds rows, all or none. One that is there already changes nothing, and the order of imports does not
 // matter.

@@ -1,6 +1,7 @@
 #include "runtime/gpu/cuda_gpu.h"
 
 #include <algorithm>
+#include <map>
 #include <mutex>
 
 #include "runtime/core/gpu_launch.h"

@@ -1,4 +1,5 @@
 #include "tuner/cli/arguments.h"
+#include "tuner/cli/output.h"
 
 #include <llvm/ADT/StringRef.h>
 
@@ -85,6 +86,20 @@ Suite ReadWorkloads(const CommonArguments& arguments) {
     Fail("'{}' cannot follow a suite; sizes belong inside the file", *other);
   }
   return ReadSuites(words);
+}
+
+Suite StoredWorkloads(Database& database, const Key& own) {
+  Suite suite;
+  for (const Entry& entry : database.Entries()) {
+    if (entry.key.hardware != own.hardware || entry.key.timing != own.timing) continue;
+    if (std::optional<WorkloadSpec> spec = database.FindWorkload(entry.key.workload)) {
+      suite.push_back({BindWorkload(std::move(*spec))});
+    } else {
+      fmt::print(stderr, "hone: the source of {} is not stored; name it to include it\n",
+                 Printable(entry.workload));
+    }
+  }
+  return suite;
 }
 
 double ParseSeconds(std::string_view option, std::string_view text) {

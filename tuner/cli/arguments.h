@@ -12,7 +12,7 @@
 
 namespace hone {
 
-enum ExitCode : uint8_t { kDone = 0, kError = 2, kInconclusive = 3 };
+enum ExitCode : uint8_t { kDone = 0, kRegression = 1, kError = 2, kInconclusive = 3 };
 
 struct CommonArguments {
   std::vector<std::string> workload;
@@ -35,6 +35,9 @@ void RefuseToOverwriteDatabase(const std::string& output);
 Workload ReadWorkload(const CommonArguments& arguments);
 // Suite files, or one workload, which may have value lists.
 Suite ReadWorkloads(const CommonArguments& arguments);
+
+// Those with a champion for the hardware and timing of `own`.
+Suite StoredWorkloads(Database& database, const Key& own);
 
 // Such as 500ms, 10s, 2m, 1h30m, or plain seconds. Throws Error, naming `option`.
 double ParseSeconds(std::string_view option, std::string_view text);

@@ -31,6 +31,8 @@ std::string FormatTime(double time_ns) {
                      kUnits[unit]);
 }
 
+std::string FormatChange(double ratio) { return fmt::format("{:+.1f}%", 100 * (ratio - 1)); }
+
 std::string FormatAge(double unix_seconds) {
   const double age =
       std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count() -

@@ -17,6 +17,9 @@ Json TimeJson(double time_ns);
 
 // To three figures, such as "41.3 us"; "-" for 0.
 std::string FormatTime(double time_ns);
+// A ratio of times, such as "+12.5%".
+std::string FormatChange(double ratio);
+
 // Such as "3 h ago".
 std::string FormatAge(double unix_seconds);
 // Control characters become spaces, so that text from a file cannot steer the terminal.

@@ -27,20 +27,6 @@ Shard ParseShard(const std::string& text, const Suite& suite) {
   return shard;
 }
 
-Suite StoredWorkloads(Database& database, const Key& own) {
-  Suite suite;
-  for (const Entry& entry : database.Entries()) {
-    if (entry.key.hardware != own.hardware || entry.key.timing != own.timing) continue;
-    if (std::optional<WorkloadSpec> spec = database.FindWorkload(entry.key.workload)) {
-      suite.push_back({BindWorkload(std::move(*spec))});
-    } else {
-      fmt::print(stderr, "hone: the source of {} is not stored; name it to revalidate it\n",
-                 Printable(entry.workload));
-    }
-  }
-  return suite;
-}
-
 // The bases' champions and marks hold here too, so a new champion must beat theirs.
 void CopyFromBases(std::vector<Database> bases, const Suite& suite, const Target& target,
                    Database& database) {

@@ -15,6 +15,7 @@ namespace {
 constexpr auto kPatience = std::to_array({1.4, 1.15, 1.08, 1.05, 1.03, 1.02, 1.02});
 // A contender is sampled for about this long, in as many rounds as that allows, and at least two.
 constexpr double kContenderNs = 30e6;
+constexpr double kMostFlattery = 1.2;
 
 constexpr int kMostHeatRounds = 12;
 constexpr int kLeastFinalRounds = 4;
@@ -60,7 +61,7 @@ class Rounds {
 };
 
 // Disturbances only add time, so of one or two samples the least says most.
-double Estimate(std::span<const double> samples) {
+double TimeOf(std::span<const double> samples) {
   return samples.size() > 2 ? Median({samples.begin(), samples.end()}) : *std::ranges::min_element(samples);
 }
 
@@ -87,8 +88,8 @@ Race RunRace(const Track& track, int anchor, const std::vector<int>& runners, do
   if (std::ranges::count(field, anchor) == 0) field.push_back(anchor);
   Rounds rounds(track, std::move(field));
   for (rounds.Run(); rounds.Valid(anchor) && rounds.count() <= Count(kPatience); rounds.Run()) {
-    double leader_ns = best_ratio * Estimate(rounds.samples(anchor));
-    for (const int runner : rounds.field()) leader_ns = std::min(leader_ns, Estimate(rounds.samples(runner)));
+    double leader_ns = best_ratio * TimeOf(rounds.samples(anchor));
+    for (const int runner : rounds.field()) leader_ns = std::min(leader_ns, TimeOf(rounds.samples(runner)));
     if (rounds.count() >= 2 && (leader_ns * rounds.count() > kContenderNs || track.seconds_left() <= 0))
       break;
     const double limit_ns = leader_ns * kPatience[rounds.count() - 1];
@@ -98,11 +99,14 @@ Race RunRace(const Track& track, int anchor, const std::vector<int>& runners, do
   }
 
   Race race{std::vector<RaceResult>(runners.size()),
-            rounds.Valid(anchor) ? Estimate(rounds.samples(anchor)) : 0};
+            rounds.Valid(anchor) ? TimeOf(rounds.samples(anchor)) : 0};
   for (size_t i = 0; i < runners.size(); ++i) {
     if (!rounds.Valid(anchor) || !rounds.Valid(runners[i])) continue;
     const std::vector<double>& samples = rounds.samples(runners[i]);
-    race.results[i] = {Estimate(samples) / race.anchor_ns, Count(samples)};
+    // A disturbed anchor flatters every runner, so a large gain over it must show in their best samples too.
+    const double of_bests = std::ranges::min(samples) / std::ranges::min(rounds.samples(anchor));
+    race.results[i] = {std::max(TimeOf(samples) / race.anchor_ns, std::min(of_bests, 1.0) / kMostFlattery),
+                       Count(samples)};
   }
   return race;
 }

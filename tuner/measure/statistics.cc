@@ -1,7 +1,7 @@
 #include "tuner/measure/statistics.h"
 
 #include <algorithm>
-#include <array>
+#include <unsupported/Eigen/SpecialFunctions>
 #include <cmath>
 #include <numeric>
 
@@ -14,14 +14,6 @@ std::vector<double> Ratios(std::span<const double> a, std::span<const double> b)
   return ratios;
 }
 
-// The 99th percentile of Student's t.
-double CriticalValue(size_t degrees) {
-  constexpr auto kFew = std::to_array({31.82, 6.965, 4.541, 3.747, 3.365, 3.143, 2.998});
-  if (degrees <= kFew.size()) return kFew[degrees - 1];
-  const auto n = static_cast<double>(degrees);
-  return 2.326 + 3.73 / n + 6.7 / (n * n);
-}
-
 }  // namespace
 
 double Median(std::vector<double> values) {
@@ -31,23 +23,46 @@ double Median(std::vector<double> values) {
 
 double PairedRatio(std::span<const double> a, std::span<const double> b) { return Median(Ratios(a, b)); }
 
-bool SignificantlyFaster(std::span<const double> challenger, std::span<const double> holder, double margin) {
-  std::vector<double> gains = Ratios(holder, challenger);
-  const size_t count = gains.size();
-  if (count < 2) return false;
-  for (double& gain : gains) gain = std::log(gain);
-  std::ranges::sort(gains);
+double StudentTail(double t, double degrees) {
+  const double half = Eigen::numext::betainc(degrees / 2, 0.5, degrees / (degrees + t * t)) / 2;
+  return t > 0 ? half : 1 - half;
+}
 
+double CombinedTail(std::span<const double> tails) {
+  double surprise = 0;
+  for (const double tail : tails) surprise -= std::log(std::max(tail, 1e-300));
+  return Eigen::numext::igammac(static_cast<double>(tails.size()), surprise);
+}
+
+double Estimate::Margin(double tail) const {
+  double low = 0;
+  double high = 1e3;
+  while (high - low > 1e-3) (StudentTail((low + high) / 2, degrees) > tail ? low : high) = (low + high) / 2;
+  return high * error;
+}
+
+Estimate TrimmedMean(std::vector<double> values) {
+  std::ranges::sort(values);
+  const size_t count = values.size();
   const size_t cut = count / 5;
-  const std::span<const double> kept = std::span(gains).subspan(cut, count - 2 * cut);
+  const std::span<const double> kept = std::span(values).subspan(cut, count - 2 * cut);
   const auto kept_count = static_cast<double>(kept.size());
   const double trimmed_mean = std::accumulate(kept.begin(), kept.end(), 0.0) / kept_count;
-  for (double& gain : gains) gain = std::clamp(gain, kept.front(), kept.back());
-  const double mean = std::accumulate(gains.begin(), gains.end(), 0.0) / static_cast<double>(count);
+  if (count < 2) return {trimmed_mean, INFINITY, 1};
+
+  for (double& value : values) value = std::clamp(value, kept.front(), kept.back());
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(count);
   double squares = 0;
-  for (const double gain : gains) squares += (gain - mean) * (gain - mean);
-  const double standard_error = std::sqrt(squares / (kept_count * (kept_count - 1)));
-  return trimmed_mean > margin && trimmed_mean > CriticalValue(kept.size() - 1) * standard_error;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return {trimmed_mean, std::sqrt(squares / (kept_count * (kept_count - 1))), kept_count - 1};
+}
+
+bool SignificantlyFaster(std::span<const double> challenger, std::span<const double> holder, double margin) {
+  std::vector<double> gains = Ratios(holder, challenger);
+  if (gains.empty()) return false;
+  for (double& gain : gains) gain = std::log(gain);
+  const Estimate gain = TrimmedMean(std::move(gains));
+  return gain.value > margin && gain.Tail() < 0.01;
 }
 
 }  // namespace hone

@@ -13,12 +13,13 @@ constexpr double kBottom = 34;
 constexpr size_t kMostTicks = 7;
 
 double Fraction(const ChartAxis& axis, double value) {
-  return std::clamp(std::log(value / axis.low) / std::log(axis.high / axis.low), 0.0, 1.0);
+  return std::clamp(axis.linear ? (value - axis.low) / (axis.high - axis.low) : std::log(value / axis.low) / std::log(axis.high / axis.low), 0.0, 1.0);
 }
 
 // The finest round numbers that are not too many.
 std::vector<double> Ticks(const ChartAxis& axis) {
   std::vector<double> ticks;
+  if (axis.linear) return {axis.low, std::round((axis.low + axis.high) / 2), axis.high};
   for (const std::vector<double>& steps :
        {std::vector<double>{1, 1.2, 1.5, 2, 3, 4, 5, 6, 8}, {1, 2, 5}, {1}}) {
     ticks.clear();

@@ -11,9 +11,10 @@ struct ChartAxis {
   double low = 1;  // both above 0
   double high = 10;
   std::function<std::string(double)> label = [](double value) { return fmt::format("{:g}", value); };
+  bool linear = false;  // for counts; it may then start at 0
 };
 
-// An SVG chart on logarithmic axes. What lies outside them is drawn on their edge.
+// An SVG chart, by default on logarithmic axes. What lies outside them is drawn on their edge.
 class Chart {
  public:
   Chart(ChartAxis x, ChartAxis y, double width, double height);

@@ -10,6 +10,7 @@
 #include "tuner/cli/output.h"
 #include "tuner/report/chart.h"
 #include "tuner/report/knob_effects.h"
+#include "tuner/report/trends.h"
 
 namespace hone {
 namespace {
@@ -50,9 +51,9 @@ class Reporter {
         "wide\">{}</div>"
         "<h2>Searches</h2><p>The latest {} at most. Each dot is a trial, the line is the best so far, and "
         "the dashed line is the "
-        "default schedule.</p><div class=\"cards\">{}</div>",
+        "default schedule.</p><div class=\"cards\">{}</div>{}",
         names_.size(), coverage_.size(), Date(UnixSeconds()), Date(since_), Improvements(), Failures(),
-        CoverageTable(), Rooflines(), kMostSearches, Searches());
+        CoverageTable(), Rooflines(), kMostSearches, Searches(), Trends(database_));
   }
 
  private:
