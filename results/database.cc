@@ -224,7 +224,10 @@ std::optional<Champion> Database::CurrentChampion(const Key& key, std::string_vi
 
 std::optional<Champion> Database::CurrentChampion(const Context& context) {
   const Key key = KeyOf(context.workload, context.target);
-  return CurrentChampion(key, context.compiler, Standing(Marks(key)));
+  std::optional<Champion> champion;
+  connection_.Transaction(Access::kRead,
+                          [&] { champion = CurrentChampion(key, context.compiler, Standing(Marks(key))); });
+  return champion;
 }
 
 std::vector<Key> Database::NearestShapes(const Workload& workload, const Key& key, size_t limit) {

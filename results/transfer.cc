@@ -48,8 +48,8 @@ constexpr auto kForms = std::to_array<TableForm>({
      "INSERT INTO marks VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET reason = ?7 WHERE ?7 > reason"},
     {"trial", "workload,hardware,timing,compiler,made_at,schedule,point,object_hash,outcome,phase,detail,time_ns,samples,job",
      "contexts x CROSS JOIN trials ON context = x.id ORDER BY 1, 2, 3, 4, 5, 6",
-     "INSERT INTO trials SELECT NULL, x.id, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?5 FROM (SELECT " HONE_CONTEXT " AS id) x "
-     "WHERE NOT EXISTS (SELECT 1 FROM trials WHERE context = x.id AND made_at = ?5 AND schedule = ?6)"},
+     "INSERT INTO trials VALUES ((SELECT id FROM trials WHERE context = " HONE_CONTEXT " AND made_at = ?5 AND schedule = ?6), "
+     HONE_CONTEXT ", ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?5) ON CONFLICT (id) DO NOTHING"},
     {"job", "name,spent_seconds,finished", "jobs ORDER BY 1",
      "INSERT INTO jobs VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET spent_seconds = max(spent_seconds, ?2), finished = max(finished, ?3)"},
     {"shard", "suite,hardware,count,number", "shards ORDER BY 1, 2, 3, 4", "INSERT OR IGNORE INTO shards VALUES (?, ?, ?, ?)"},

@@ -137,6 +137,15 @@ class Selector {
   std::string problem_;
 };
 
+// Each database is locked once, and does not change meanwhile.
+Selection InSnapshots(std::span<Database> layers, const std::function<Selection()>& select) {
+  if (layers.empty()) return select();
+  Selection selection;
+  layers[0].connection().Transaction(sql::Access::kRead,
+                                     [&] { selection = InSnapshots(layers.subspan(1), select); });
+  return selection;
+}
+
 }  // namespace
 
 std::string_view Name(Match match) {
@@ -175,7 +184,7 @@ nlohmann::ordered_json Describe(const Workload& workload, const Target& target, 
 }
 
 Selection Select(std::span<Database> layers, const Workload& workload, const Target& target) {
-  return Selector(layers, workload, target).Run();
+  return InSnapshots(layers, [&] { return Selector(layers, workload, target).Run(); });
 }
 
 }  // namespace hone

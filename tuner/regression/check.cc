@@ -64,12 +64,12 @@ class Checker {
           !files_[0].results.contains(name))
         verdicts_.push_back(Screen(name, nullptr, true));
     }
-    tails_ = FitTails(residuals_);
+    const std::vector<Noise> noises = FitNoise(residuals_);
     // The calibration kernels say how much of a slowdown is the machine's.
     for (const bool calibration : {true, false}) {
       for (size_t i = 0; i < trials_.size(); ++i) {
         if (verdicts_[trials_[i].verdict].name.starts_with(kCalibrationPrefix) == calibration)
-          Judge(trials_[i], residuals_[i], calibration);
+          Judge(trials_[i], noises[i], calibration);
       }
     }
     return std::move(verdicts_);
@@ -110,11 +110,11 @@ class Checker {
     residuals_.push_back(std::move(residuals));
   }
 
-  void Judge(const Trial& trial, const Residuals& residuals, bool calibration) {
+  void Judge(const Trial& trial, const Noise& noise, bool calibration) {
     Finding& verdict = verdicts_[trial.verdict];
-    const double scale = FitScale(residuals, tails_);
-    const double scale_degrees = std::max(residuals.degrees, 1.0) * tails_ / (tails_ + 3);
-    const double degrees = 1 / (1 / tails_ + 1 / scale_degrees);
+    const double scale = noise.scale;
+    const double scale_degrees = noise.scale_degrees;
+    const double degrees = 1 / (1 / noise.tails + 1 / scale_degrees);
     const auto runs = static_cast<double>(trial.changes.size());
     const double of_level = 1 / static_cast<double>(trial.reference.size());
     const double change = Median(trial.changes);
@@ -158,7 +158,7 @@ class Checker {
   std::vector<Finding> verdicts_;
   std::vector<Trial> trials_;
   std::vector<Residuals> residuals_;  // of each trial
-  double tails_ = 0;
+
   double drift_ = 0;
 };
 

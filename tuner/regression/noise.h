@@ -13,11 +13,14 @@ struct Residuals {
   double rough_scale = 0;
 };
 
-// The degrees of the Student's t with the heaviest tails that the residuals do not rule out. Very many for a
-// Gaussian.
-double FitTails(std::span<const Residuals> all);
+struct Noise {
+  double scale = 0;
+  double scale_degrees = 0;  // how well that is known
+  double tails = 0;          // the degrees of its Student's t; very many for a Gaussian
+};
 
-// The likeliest scale of such a t.
-double FitScale(const Residuals& residuals, double tails);
+// The tails are the heaviest that the residuals do not rule out. Scales are drawn together as far as they
+// look alike.
+std::vector<Noise> FitNoise(std::span<const Residuals> all);
 
 }  // namespace hone
