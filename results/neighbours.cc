@@ -21,18 +21,6 @@ std::optional<double> Doublings(const std::string& value) {
   return size > 0 ? std::optional(std::log2(static_cast<double>(*size))) : std::nullopt;
 }
 
-double Distance(Settings ours, const Settings& theirs) {
-  double distance = 0;
-  for (const auto& [name, value] : theirs) {
-    const auto own = ours.extract(name);
-    if (own && own.mapped() == value) continue;
-    const std::optional<double> from = own ? Doublings(own.mapped()) : std::nullopt;
-    const std::optional<double> to = Doublings(value);
-    distance += from && to ? std::abs(*from - *to) : kUnlike;
-  }
-  return distance + kUnlike * static_cast<double>(ours.size());
-}
-
 struct Place {
   int64_t line;
   double position;
@@ -59,6 +47,18 @@ std::vector<Place> Places(const Key& key, const std::string& family, const Setti
 }
 
 }  // namespace
+
+double ShapeDistance(Settings ours, const Settings& theirs) {
+  double distance = 0;
+  for (const auto& [name, value] : theirs) {
+    const auto own = ours.extract(name);
+    if (own && own.mapped() == value) continue;
+    const std::optional<double> from = own ? Doublings(own.mapped()) : std::nullopt;
+    const std::optional<double> to = Doublings(value);
+    distance += from && to ? std::abs(*from - *to) : kUnlike;
+  }
+  return distance + kUnlike * static_cast<double>(ours.size());
+}
 
 std::string FamilyOf(const Workload& workload) {
   const WorkloadSpec& spec = workload.spec;
@@ -107,7 +107,7 @@ std::vector<std::string> FindNeighbours(sql::Connection& connection, const Key& 
       connection.Query(
           query, {place.line, place.position, &place == &places.back() ? kAlongTheProduct : kAlongOneSize},
           [&](const sql::Row& row) {
-            ranked.emplace(Distance(settings, ParseSettings(row.Text(1))), row.Text(0));
+            ranked.emplace(ShapeDistance(settings, ParseSettings(row.Text(1))), row.Text(0));
           });
     }
   }

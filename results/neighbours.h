@@ -14,6 +14,9 @@ namespace hone {
 // text of a built-in kernel.
 std::string FamilyOf(const Workload& workload);
 
+// In doublings, summed over the sizes.
+double ShapeDistance(Settings ours, const Settings& theirs);
+
 // Such as "K=8 M=4", and back.
 std::string SettingsText(const Settings& settings);
 Settings ParseSettings(const std::string& text);

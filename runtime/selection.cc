@@ -15,6 +15,9 @@ namespace {
 constexpr size_t kMostNeighbours = 4;
 // A borrowed choice is dropped if the model expects it to cost more than this over the default.
 constexpr double kMostModelledLoss = 1.01;
+// A small gain comes from how tiles happen to divide one shape, and is a loss at another. A champion's
+// choices are borrowed only if it gained this much over its default for each doubling that lies between.
+constexpr double kGainPerDoubling = 0.25;
 
 std::string DifferentSettings(const Settings& own, const Settings& other) {
   std::vector<std::string> fields;
@@ -94,12 +97,20 @@ class Selector {
     for (const Key& key : keys) {
       const std::optional<Champion> champion =
           layer.CurrentChampion(key, CompilerIdentity(), StandingOf(key));
-      const std::optional<Schedule> schedule = champion ? Adapt(champion->candidate.point) : std::nullopt;
-      if (!schedule) continue;
+      if (!champion) continue;
       const Entry entry = layer.Describe(key);
+      const Settings settings = ParseSettings(entry.settings);
+      const double needed = match == Match::kNearest
+                                ? 1 + kGainPerDoubling * ShapeDistance(workload_.spec.settings, settings)
+                                : 0;
+      const bool carries = champion->default_ns == 0 || champion->default_ns >= needed * champion->time_ns;
+      const std::optional<Schedule> schedule = Adapt(carries ? champion->candidate.point : Point());
+      if (!schedule) continue;
       std::string difference = match == Match::kNearest
-                                   ? DifferentSettings(workload_.spec.settings, ParseSettings(entry.settings))
+                                   ? DifferentSettings(workload_.spec.settings, settings)
                                    : CompareHardware(HardwareIdentity(target_), entry.hardware).text;
+      if (!carries)
+        difference += "; it gained too little over the default for its choices to be kept this far away";
       if (key.timing != key_.timing)
         difference += fmt::format("{}timing {}", difference.empty() ? "" : "; ", key.timing);
       return Selection{

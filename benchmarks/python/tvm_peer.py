@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +34,7 @@ def tensors_of(workload: str) -> list[Any]:
     return [a, b, te.compute((size["M"], size["N"]), terms[name])]
 
 
-def tune(workload: str, threads: int, seconds: float, folder: Path) -> tuple[list[list[float]], Callable[..., Any]]:
+def tune(workload: str, threads: int, seconds: float, folder: Path) -> tuple[list[list[float]], Any]:
     """Returns [wall seconds, best seconds, trials] after each round, and the best kernel.
 
     The round that passes the limit still counts. A folder that holds a finished search is not searched again.

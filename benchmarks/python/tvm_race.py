@@ -63,8 +63,14 @@ def race(options: argparse.Namespace, workload: str, folder: Path) -> tuple[floa
         time.sleep(SETTLE_SECONDS)
         pairs.append((own, timer(*tensors).min / own))
     own, ratio = (statistics.median(column) for column in zip(*pairs, strict=True))
-    print(f"{workload}  hone_us={own * 1e6:.4g} vs_TVM={ratio:.3f} TVM_trials={rounds[-1][2]} TVM_s={rounds[-1][0]:.0f}", flush=True)
-    return ratio, [(at, curve[-1][1] / least) for at, least in curve], [(at, rounds[-1][1] / least / ratio) for at, least, _ in rounds]
+    print(
+        f"{workload}  hone_us={own * 1e6:.4g} vs_TVM={ratio:.3f} TVM_trials={rounds[-1][2]} TVM_s={rounds[-1][0]:.0f}", flush=True
+    )
+    return (
+        ratio,
+        [(at, curve[-1][1] / least) for at, least in curve],
+        [(at, rounds[-1][1] / least / ratio) for at, least, _ in rounds],
+    )
 
 
 def main() -> None:
@@ -78,7 +84,9 @@ def main() -> None:
     lines = workloads(options.suite)
     os.chdir(options.suite.parent)
 
-    figure, charts = pyplot.subplots(1, len(lines), figsize=(2.6 * len(lines), 2.7), sharey=True, layout="constrained", squeeze=False)
+    figure, charts = pyplot.subplots(
+        1, len(lines), figsize=(2.6 * len(lines), 2.7), sharey=True, layout="constrained", squeeze=False
+    )
     ratios = []
     for number, (workload, chart) in enumerate(zip(lines, charts[0], strict=True)):
         ratio, *curves = race(options, workload, options.folder / str(number))

@@ -83,10 +83,17 @@ int64_t ChooseThreads(const Stage& host, const AccessPattern& pattern, const std
   if (threads == 1) return 1;
   const std::vector<std::vector<int64_t>> grids =
       ListThreadGrids(host, pattern, grains, static_cast<int>(threads));
-  std::vector<int64_t> ranks(grids.size());
-  std::iota(ranks.begin(), ranks.end(), 0);
-  sizes = grids[ask.Kind("thread_grid", ranks, 0,
-                         "which axes the threads divide; 0 is the model's first choice")];
+  // A grid is named by the axes that it divides, so that the choice means the same for another shape.
+  std::vector<int64_t> names;
+  for (const std::vector<int64_t>& grid : grids) {
+    int64_t name = 0;
+    for (int axis = 0; axis < host.spatial; ++axis) name |= grid[axis] < sizes[axis] ? int64_t{1} << axis : 0;
+    while (std::ranges::count(names, name) > 0) name += int64_t{1} << host.spatial;
+    names.push_back(name);
+  }
+  const int64_t chosen =
+      ask.Kind("thread_axes", names, names[0], "a bit for each axis that the threads divide");
+  sizes = grids[std::ranges::find(names, chosen) - names.begin()];
   return threads;
 }
 

@@ -101,27 +101,44 @@ TEST_F(SelectionTest, AnotherBuildsEntryIsStaleAndAnIllegalOneIsNotUsed) {
 
 TEST_F(SelectionTest, TheNearestShapeIsFoundAmongManyOfTheSameVolume) {
   const auto crown = [&](int64_t m, int64_t n, int64_t k) {
-    database_.Crown({ParseWorkload(fmt::format("matmul M={} N={} K={}", m, n, k)), target_, "b"}, {.time_ns = 1});
+    database_.Crown({ParseWorkload(fmt::format("matmul M={} N={} K={}", m, n, k)), target_, "b"},
+                    {.time_ns = 1});
   };
   database_.connection().Transaction(sql::Access::kWrite, [&] {
     for (int64_t m = 1; m < 100; ++m) crown(m * 1000, 1000 / m, 1);
     crown(160, 100, 100);
     crown(30, 100, 100);
   });
-  EXPECT_THAT(Select({&database_, 1}, ParseWorkload("matmul M=100 N=100 K=100"), target_).reason, HasSubstr("which has M=160"));
+  EXPECT_THAT(Select({&database_, 1}, ParseWorkload("matmul M=100 N=100 K=100"), target_).reason,
+              HasSubstr("which has M=160"));
+}
+
+TEST_F(SelectionTest, OnlyALargeGainIsBorrowedFromFarAway) {
+  const Workload tuned = ParseWorkload("matmul M=256 N=256 K=256");
+  const Candidate winner =
+      Realize(*MakeSpace(tuned.program, target_), Follow({{"unroll", 8}})).value_or(Candidate());
+  const Workload far = ParseWorkload("matmul M=1024 N=256 K=256");
+  for (const double default_ns : {1.1, 2.0}) {
+    database_.Crown({tuned, target_, CompilerIdentity()},
+                    {.candidate = winner, .time_ns = 1, .default_ns = default_ns});
+    EXPECT_EQ(Select({&database_, 1}, far, target_).schedule == DefaultSchedule(far.program, target_),
+              default_ns < 1.5);
+  }
 }
 
 TEST_F(SelectionTest, C8_ABorrowedScheduleIsRightForAnyShape) {
   const Workload tuned = ParseWorkload("matmul M=1024 N=1024 K=1024");
   std::mt19937_64 random(1);
   for (const int rows : {0, 1, 7, 1000, 1025}) {
-    const Candidate winner = Realize(*MakeSpace(tuned.program, target_), ChooseAtRandom(random)).value_or(Candidate());
+    const Candidate winner =
+        Realize(*MakeSpace(tuned.program, target_), ChooseAtRandom(random)).value_or(Candidate());
     database_.Crown({tuned, target_, CompilerIdentity()}, {.candidate = winner, .time_ns = 1});
     const Workload workload = ParseWorkload(fmt::format("matmul M={} N=1024 K=1024", rows));
     const Selection selection = Select({&database_, 1}, workload, target_);
     EXPECT_EQ(selection.match, Match::kNearest);
     KernelCompiler& compiler = KernelCompiler::Shared();
-    const LoadedKernel kernel = compiler.Load(compiler.Compile(workload.program, target_, selection.schedule));
+    const LoadedKernel kernel =
+        compiler.Load(compiler.Compile(workload.program, target_, selection.schedule));
     Checker checker(workload.program, rows);
     EXPECT_EQ(checker.CheckAll(checker.OnCpu(kernel), /*deeply=*/false), std::nullopt) << rows;
   }
@@ -132,7 +149,8 @@ TEST_F(SelectionTest, C8_OffsetsPastTwoToThe31AreRight) {
   const std::string source = "kernel k(x: u8[M, N]) -> (y: i32[M]) { y[m] = sum[n](x[m, n]) }";
   const Workload tuned = Load("k.hone", source, "M=1024 N=1024");
   std::mt19937_64 random(1);
-  const Candidate winner = Realize(*MakeSpace(tuned.program, target_), ChooseAtRandom(random)).value_or(Candidate());
+  const Candidate winner =
+      Realize(*MakeSpace(tuned.program, target_), ChooseAtRandom(random)).value_or(Candidate());
   database_.Crown({tuned, target_, CompilerIdentity()}, {.candidate = winner, .time_ns = 1});
   constexpr int64_t kRows = 32771;
   constexpr int64_t kColumns = 65536;

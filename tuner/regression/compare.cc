@@ -12,9 +12,10 @@ namespace {
 // degrees.
 constexpr double kAssumedNoise = 0.03;
 constexpr double kAssumedDegrees = 10;
-// A median deviation is this share of a Gaussian's, and is worth this many degrees a point.
-constexpr double kMedianDeviation = 0.6745;
-constexpr double kMedianEfficiency = 0.37;
+// Many benchmarks may really have changed, so the spread is read at the lower quartile of the deviations.
+// That is this share of a Gaussian's, and is worth this many degrees a point.
+constexpr double kLowerQuartile = 0.3186;
+constexpr double kQuartileEfficiency = 0.13;
 constexpr size_t kEnoughForSpread = 8;
 
 // The rounds after which a benchmark may be decided. Each is another chance of a false alarm.
@@ -79,8 +80,9 @@ std::vector<Finding> CompareFiles(const BenchmarkFile& base, const BenchmarkFile
   for (double& deviation : deviations) deviation = std::abs(deviation - middle);
   const auto count = static_cast<double>(deviations.size());
   const bool few = deviations.size() < kEnoughForSpread;
-  const double spread = std::max(Median(deviations) / kMedianDeviation, kAssumedNoise);
-  const double own_degrees = few ? 0 : kMedianEfficiency * count;
+  std::ranges::sort(deviations);
+  const double spread = std::max(deviations[deviations.size() / 4] / kLowerQuartile, kAssumedNoise);
+  const double own_degrees = few ? 0 : kQuartileEfficiency * count;
   const double degrees = kAssumedDegrees + own_degrees;
   const double noise =
       std::sqrt((kAssumedDegrees * kAssumedNoise * kAssumedNoise + own_degrees * spread * spread) / degrees);

@@ -42,6 +42,8 @@ class Reporter {
   }
 
   Html Body() const {
+    Html trends = Trends(database_);
+    if (names_.empty() && !trends.markup.empty()) return trends;
     return Markup(
         "<p>{} workloads on {} kinds of hardware, at {}. Improvements and failures are those since {}.</p>"
         "<h2>What improved</h2>{}<h2>What failed</h2>{}<h2>Coverage</h2>{}"
@@ -53,7 +55,7 @@ class Reporter {
         "the dashed line is the "
         "default schedule.</p><div class=\"cards\">{}</div>{}",
         names_.size(), coverage_.size(), Date(UnixSeconds()), Date(since_), Improvements(), Failures(),
-        CoverageTable(), Rooflines(), kMostSearches, Searches(), Trends(database_));
+        CoverageTable(), Rooflines(), kMostSearches, Searches(), trends);
   }
 
  private:
