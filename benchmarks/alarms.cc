@@ -1,6 +1,7 @@
 // How often `check` is wrong, in seeded simulation.
 //
-// hone_alarms [FOLDER] also writes each of the first unchanged jobs there as a pair of files, for other tools to judge.
+// hone_alarms [FOLDER] also writes each of the first unchanged jobs there as a pair of files, for other tools
+// to judge.
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
@@ -18,7 +19,11 @@ void Write(const std::string& path, const BenchmarkFile& file) {
   nlohmann::json rows;
   for (const auto& [name, result] : file.results) {
     for (const double time_ns : result.samples_ns)
-      rows.push_back({{"name", name}, {"run_type", "iteration"}, {"real_time", time_ns}, {"cpu_time", time_ns}, {"time_unit", "ns"}});
+      rows.push_back({{"name", name},
+                      {"run_type", "iteration"},
+                      {"real_time", time_ns},
+                      {"cpu_time", time_ns},
+                      {"time_unit", "ns"}});
   }
   WriteFile(path, nlohmann::json{{"context", nlohmann::json::object()}, {"benchmarks", rows}}.dump());
 }
@@ -32,8 +37,10 @@ void Measure(bool heavy_tails, const std::string& folder) {
   };
   const Tally unchanged = Simulate({.heavy_tails = heavy_tails, .jobs = kJobs, .observe = write});
   const Tally slower = Simulate({.heavy_tails = heavy_tails, .slowdown = 1.25, .jobs = kJobs});
-  fmt::print("{}, of {} jobs: {} unchanged ones fail and {} ask for re-runs; a benchmark 25% slower is named in {}\n", name, kJobs,
-             unchanged.false_alarms, unchanged.asked_for_reruns, slower.named);
+  fmt::print(
+      "{}, of {} jobs: {} unchanged ones fail and {} ask for re-runs; a benchmark 25% slower is named in "
+      "{}\n",
+      name, kJobs, unchanged.false_alarms, unchanged.asked_for_reruns, slower.named);
 }
 
 }  // namespace

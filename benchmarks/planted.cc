@@ -1,4 +1,5 @@
-// A Google Benchmark program for trying `hone compare --run`. With MORE_WORK=5 one benchmark does 5% more work.
+// A Google Benchmark program for trying `hone compare --run`. With MORE_WORK=5 one benchmark does 5% more
+// work.
 #include <benchmark/benchmark.h>
 
 #include <cstdlib>
@@ -11,7 +12,8 @@ void Walk(benchmark::State& state, const char* more_percent) {
   std::vector<uint32_t> table(state.range(0));
   for ([[maybe_unused]] auto iteration : state) {
     uint32_t key = 1;
-    for (int64_t i = 0; i < steps; ++i) table[(key = key * 1664525 + 1013904223) >> 12 & (table.size() - 1)] += key;
+    for (int64_t i = 0; i < steps; ++i)
+      table[(key = key * 1664525 + 1013904223) >> 12 & (table.size() - 1)] += key;
     benchmark::DoNotOptimize(table.data());
     benchmark::ClobberMemory();
   }

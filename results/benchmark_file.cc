@@ -13,9 +13,11 @@ namespace {
 using Json = nlohmann::json;
 
 Machine MachineOf(const Json& context) {
-  Machine machine{context.contains("num_cpus") ? fmt::format("{} CPUs", context.value("num_cpus", 0)) : "unknown CPUs"};
+  Machine machine{context.contains("num_cpus") ? fmt::format("{} CPUs", context.value("num_cpus", 0))
+                                               : "unknown CPUs"};
   for (const Json& cache : context.value("caches", Json::array())) {
-    machine.shape += fmt::format(", L{}{:.1} {}K", cache.value("level", 0), cache.value("type", "") == "Unified" ? "" : cache.value("type", ""),
+    machine.shape += fmt::format(", L{}{:.1} {}K", cache.value("level", 0),
+                                 cache.value("type", "") == "Unified" ? "" : cache.value("type", ""),
                                  cache.value("size", int64_t{0}) >> 10);
   }
   for (const char* key : {"machine", "cpu_model"}) machine.model = context.value(key, machine.model);
@@ -26,9 +28,11 @@ Machine MachineOf(const Json& context) {
 std::pair<std::string, std::string> NameOf(const Json& row) {
   const std::string name = row.at("name");
   if (row.value("run_type", "") == "iteration") return {name, ""};
-  if (row.contains("aggregate_name") && row.contains("run_name")) return {row["run_name"], row["aggregate_name"]};
+  if (row.contains("aggregate_name") && row.contains("run_name"))
+    return {row["run_name"], row["aggregate_name"]};
   for (const std::string aggregate : {"mean", "median", "stddev", "cv", "BigO", "RMS"}) {
-    if (name.ends_with("_" + aggregate)) return {name.substr(0, name.size() - aggregate.size() - 1), aggregate};
+    if (name.ends_with("_" + aggregate))
+      return {name.substr(0, name.size() - aggregate.size() - 1), aggregate};
   }
   return {name, row.value("aggregate_name", "")};
 }
@@ -56,7 +60,8 @@ std::map<std::string, BenchmarkResult> ResultsOf(const Json& rows) {
   if (!any_timed) Fail("it has no timed benchmark");
   std::map<std::string, BenchmarkResult> results;
   for (auto& [name, kinds] : by_aggregate) {
-    BenchmarkResult& result = results[name] = std::move(kinds.contains("") ? kinds[""] : kinds.rbegin()->second);
+    BenchmarkResult& result = results[name] =
+        std::move(kinds.contains("") ? kinds[""] : kinds.rbegin()->second);
     if (!result.failure.empty()) result.samples_ns.clear();
   }
   return results;
@@ -67,7 +72,8 @@ std::map<std::string, BenchmarkResult> ResultsOf(const Json& rows) {
 BenchmarkFile ReadBenchmarkFile(const std::string& path, const std::string& name) {
   const std::string text = ReadForeignJson(path);
   const std::string& called = name.empty() ? path : name;
-  if (text.find_first_not_of(" \t\r\n") == std::string::npos) Fail("{} is empty; did the benchmark program run?", called);
+  if (text.find_first_not_of(" \t\r\n") == std::string::npos)
+    Fail("{} is empty; did the benchmark program run?", called);
   try {
     const Json json = Json::parse(text);
     if (!json.contains("benchmarks")) Fail("it has no \"benchmarks\"");

@@ -8,13 +8,15 @@
 namespace hone {
 
 struct BenchmarkResult {
-  std::vector<double> samples_ns;  // real time of each repetition; or with only aggregates, their median or mean
+  std::vector<double>
+      samples_ns;  // real time of each repetition; or with only aggregates, their median or mean
   std::string label;
   std::string failure;  // if it has one, there are no samples
   bool skipped = false;
 };
 
-// The context names no CPU, so a machine is known by its CPU count and caches, and by a model where one is known.
+// The context names no CPU, so a machine is known by its CPU count and caches, and by a model where one is
+// known.
 struct Machine {
   std::string shape;
   std::string model;

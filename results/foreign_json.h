@@ -5,7 +5,8 @@
 
 namespace hone {
 
-// The file, gzipped or not, with each bare NaN or Infinity as 0, which is no time either. Throws Error past 1 GiB.
+// The file, gzipped or not, with each bare NaN or Infinity as 0, which is no time either. Throws Error past 1
+// GiB.
 std::string ReadForeignJson(const std::string& path);
 
 // No unit means milliseconds. Throws Error.

@@ -8,7 +8,6 @@
 
 namespace hone {
 
-
 struct RecordedSearch {
   struct Parameter {
     std::string name;

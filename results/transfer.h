@@ -20,8 +20,8 @@ enum class Table : uint8_t {
   kTrials,
   kJobs,
   kShards,
- kRuns,
- kAcceptances
+  kRuns,
+  kAcceptances
 };
 
 using Values = std::vector<sql::Value>;

@@ -26,10 +26,10 @@ class CommandLine {
  public:
   CommandLine() {
     app_.set_version_flag("--version", std::string(CompilerIdentity()));
-    app_.footer(
-        fmt::format("Built-in kernels:\n  {}\n\nExit codes: 0 done, 1 regression, 2 error, 3 inconclusive.\nRun 'hone "
-                    "COMMAND --help' for a command's options.",
-                    Join(BuiltinNames(), " ")));
+    app_.footer(fmt::format(
+        "Built-in kernels:\n  {}\n\nExit codes: 0 done, 1 regression, 2 error, 3 inconclusive.\nRun 'hone "
+        "COMMAND --help' for a command's options.",
+        Join(BuiltinNames(), " ")));
     AddTune();
     AddLookup();
     AddRun();
@@ -40,7 +40,12 @@ class CommandLine {
     AddSubmit();
     AddReport();
     AddDatabase();
- AddBench(); AddRecord(); AddCheck(); AddAccept(); AddCompare(); AddHistory();
+    AddBench();
+    AddRecord();
+    AddCheck();
+    AddAccept();
+    AddCompare();
+    AddHistory();
   }
 
   int Run(int argc, char** argv) {
@@ -48,7 +53,8 @@ class CommandLine {
       // Google Benchmark reads its own flags.
       std::vector<char*> own;
       for (char* word : std::span(argv, argc)) {
-        const bool theirs = own.size() > 1 && std::string_view(own[1]) == "bench" && std::string_view(word).starts_with("--benchmark_");
+        const bool theirs = own.size() > 1 && std::string_view(own[1]) == "bench" &&
+                            std::string_view(word).starts_with("--benchmark_");
         (theirs ? benchmark_flags_ : own).push_back(word);
       }
       app_.parse(static_cast<int>(own.size()), own.data());
@@ -266,9 +272,13 @@ class CommandLine {
   }
 
   void AddBench() {
-    CLI::App& command = Command(app_, "bench", "Check and time what production would run, under Google Benchmark",
-        "  hone bench model.suite --benchmark_out=run.json --benchmark_repetitions=3", [this] { return RunBenchmarks(common_, benchmark_flags_); });
-    AddWorkload(command, "A workload or FILE.suite (default: every champion). Google Benchmark's flags may follow", /*required=*/false);
+    CLI::App& command =
+        Command(app_, "bench", "Check and time what production would run, under Google Benchmark",
+                "  hone bench model.suite --benchmark_out=run.json --benchmark_repetitions=3",
+                [this] { return RunBenchmarks(common_, benchmark_flags_); });
+    AddWorkload(command,
+                "A workload or FILE.suite (default: every champion). Google Benchmark's flags may follow",
+                /*required=*/false);
     AddLayers(command);
   }
 
@@ -280,43 +290,70 @@ class CommandLine {
   }
 
   void AddMachine(CLI::App& command) {
-    command.add_option("--machine", tracking_.machine, "The machine's name (default: its CPUs and caches, from the file)")->type_name("NAME");
+    command
+        .add_option("--machine", tracking_.machine,
+                    "The machine's name (default: its CPUs and caches, from the file)")
+        ->type_name("NAME");
   }
 
   void AddBaseline(CLI::App& command) {
-    command.add_option("--baseline,--branch", tracking_.branch, "The branch whose history counts (default: main)")->type_name("BRANCH");
-    command.add_option("--threshold", tracking_.thresholds, "The least change that matters (default: 2%), or GLOB=5% for some; may be repeated")
-        ->type_name("PERCENT")->allow_extra_args(false);
+    command
+        .add_option("--baseline,--branch", tracking_.branch,
+                    "The branch whose history counts (default: main)")
+        ->type_name("BRANCH");
+    command
+        .add_option("--threshold", tracking_.thresholds,
+                    "The least change that matters (default: 2%), or GLOB=5% for some; may be repeated")
+        ->type_name("PERCENT")
+        ->allow_extra_args(false);
   }
 
   void AddVerdictOutput(CLI::App& command) {
-    command.add_option("--format", tracking_.format, "The form of the output (default: table)")->check(CLI::IsMember({"table", "json", "markdown", "junit"}))->type_name("");
+    command.add_option("--format", tracking_.format, "The form of the output (default: table)")
+        ->check(CLI::IsMember({"table", "json", "markdown", "junit"}))
+        ->type_name("");
     command.add_option("--markdown", tracking_.markdown, "Also write Markdown here")->type_name("FILE");
     command.add_option("--junit", tracking_.junit, "Also write JUnit XML here")->type_name("FILE");
   }
 
   void AddRecord() {
-    CLI::App& command = TrackingCommand("record", "Add Google Benchmark results to the history", "  hone record run.json --commit $(git rev-parse HEAD)", RecordRun);
+    CLI::App& command = TrackingCommand("record", "Add Google Benchmark results to the history",
+                                        "  hone record run.json --commit $(git rev-parse HEAD)", RecordRun);
     command.add_option("files", tracking_.operands, "Google Benchmark's JSON")->required()->type_name("");
-    command.add_option("--commit", tracking_.commit, "The commit that was measured")->required()->type_name("ID");
-    command.add_option("--branch", tracking_.branch, "Its branch (default: git's current one; outside a repository, main)")->type_name("BRANCH");
-    AddCount(command, "--time", tracking_.time, 0, int64_t{1} << 50, "Its time, in Unix seconds (default: from git, else now)");
+    command.add_option("--commit", tracking_.commit, "The commit that was measured")
+        ->required()
+        ->type_name("ID");
+    command
+        .add_option("--branch", tracking_.branch,
+                    "Its branch (default: git's current one; outside a repository, main)")
+        ->type_name("BRANCH");
+    AddCount(command, "--time", tracking_.time, 0, int64_t{1} << 50,
+             "Its time, in Unix seconds (default: from git, else now)");
     AddMachine(command);
   }
 
   void AddCheck() {
-    CLI::App& command = TrackingCommand("check", "Judge Google Benchmark results against the history",
-        "  hone check run.json --rerun ./my_benchmarks --markdown comment.md", CheckRun);
-    command.add_option("files", tracking_.operands, "Google Benchmark's JSON, then that of any re-runs of the suspects")->required()->type_name("");
-    command.add_option("--rerun", tracking_.rerun, "A shell command that runs the benchmarks, to measure suspects again")->type_name("COMMAND");
+    CLI::App& command =
+        TrackingCommand("check", "Judge Google Benchmark results against the history",
+                        "  hone check run.json --rerun ./my_benchmarks --markdown comment.md", CheckRun);
+    command
+        .add_option("files", tracking_.operands,
+                    "Google Benchmark's JSON, then that of any re-runs of the suspects")
+        ->required()
+        ->type_name("");
+    command
+        .add_option("--rerun", tracking_.rerun,
+                    "A shell command that runs the benchmarks, to measure suspects again")
+        ->type_name("COMMAND");
     AddBaseline(command);
     AddMachine(command);
     AddVerdictOutput(command);
   }
 
   void AddAccept() {
-    CLI::App& command = TrackingCommand("accept", "Make a benchmark's latest change its new baseline",
-        "  hone accept BM_Parse --reason 'it now validates its input'", AcceptChange);
+    CLI::App& command =
+        TrackingCommand("accept", "Make a benchmark's latest change its new baseline",
+                        "  hone accept BM_Parse --reason 'it now validates its input'", AcceptChange);
     command.add_option("names", tracking_.operands, "Benchmarks, by name or glob")->required()->type_name("");
     command.add_option("--reason", tracking_.reason, "Why, for the record")->type_name("TEXT");
     command.add_flag("--next", tracking_.next, "Accept a change, or a removal, that is not recorded yet");
@@ -324,19 +361,29 @@ class CommandLine {
   }
 
   void AddCompare() {
-    CLI::App& command = TrackingCommand("compare", "Compare two result files, or two commands run in turns",
-        "  hone compare base.json head.json\n  hone compare --run old/benchmarks new/benchmarks", CompareRuns);
-    command.add_option("operands", tracking_.operands, "BASE and HEAD")->required()->expected(2)->type_name("");
+    CLI::App& command = TrackingCommand(
+        "compare", "Compare two result files, or two commands run in turns",
+        "  hone compare base.json head.json\n  hone compare --run old/benchmarks new/benchmarks",
+        CompareRuns);
+    command.add_option("operands", tracking_.operands, "BASE and HEAD")
+        ->required()
+        ->expected(2)
+        ->type_name("");
     command.add_flag("--run", tracking_.runs, "They are shell commands that run Google Benchmark programs");
-    command.add_option("--budget", tracking_.budget, "With --run, when to stop measuring suspects (default: 10m)")->type_name("TIME");
+    command
+        .add_option("--budget", tracking_.budget,
+                    "With --run, when to stop measuring suspects (default: 10m)")
+        ->type_name("TIME");
     AddBaseline(command);
     command.get_option("--baseline")->group("");
     AddVerdictOutput(command);
   }
 
   void AddHistory() {
-    CLI::App& command = TrackingCommand("history", "List the commits at which benchmarks changed", "  hone history 'BM_Parse/*' --threshold 5%", ShowHistory);
-    command.add_option("names", tracking_.operands, "Benchmarks, by name or glob (default: all)")->type_name("");
+    CLI::App& command = TrackingCommand("history", "List the commits at which benchmarks changed",
+                                        "  hone history 'BM_Parse/*' --threshold 5%", ShowHistory);
+    command.add_option("names", tracking_.operands, "Benchmarks, by name or glob (default: all)")
+        ->type_name("");
     AddBaseline(command);
   }
 
@@ -436,9 +483,9 @@ class CommandLine {
   ReportArguments report_;
   PruneArguments prune_;
   MarkArguments mark_;
- TrackingArguments tracking_;
+  TrackingArguments tracking_;
   std::vector<char*> benchmark_flags_;
- std::vector<std::string> files_;
+  std::vector<std::string> files_;
   std::string file_;
   bool force_ = false;
   std::function<ExitCode()> chosen_;

@@ -153,8 +153,6 @@ std::vector<Index> BlockStage::WorkerCoordinates(const Index& number) const {
   return coordinates;
 }
 
-void LowerGroupForGpu(const GroupContext& context) {
-  LaunchLowering(context).Run();
-}
+void LowerGroupForGpu(const GroupContext& context) { LaunchLowering(context).Run(); }
 
 }  // namespace hone

@@ -14,8 +14,7 @@ class SharedMemory {
   explicit SharedMemory(ir::Builder& builder) : builder_(builder) {}
 
   int Allocate(const std::string& name, ScalarType type, int64_t elements) {
-    const int buffer =
-        builder_.AddBuffer({name, type, elements, ir::Place::kShared, used_bytes_});
+    const int buffer = builder_.AddBuffer({name, type, elements, ir::Place::kShared, used_bytes_});
     used_bytes_ += RoundUp(elements * Bytes(type), kGpuVectorBytes);
     most_bytes_ = std::max(most_bytes_, used_bytes_);
     return buffer;

@@ -76,8 +76,8 @@ class Printer {
 
   void operator()(const Launch& s) {
     Line(fmt::format("launch {} in 0 .. {}, {} in 0 .. {}, with {} shared bytes",
-                     function_.counters[s.block_counter], s.shape.blocks, function_.counters[s.thread_counter],
-                     s.shape.threads, s.shared_bytes));
+                     function_.counters[s.block_counter], s.shape.blocks,
+                     function_.counters[s.thread_counter], s.shape.threads, s.shared_bytes));
     Indented(s.body);
   }
   void operator()(const Barrier& /*s*/) { Line("barrier"); }

@@ -15,7 +15,8 @@ constexpr int64_t kDeviceAlignment = 256;
 
 class EmulatedProgram : public GpuProgram {
  public:
-  explicit EmulatedProgram(const KernelCode& code) : entry_(GpuEntryOf(code)), shared_bytes_(code.shared_bytes) {
+  explicit EmulatedProgram(const KernelCode& code)
+      : entry_(GpuEntryOf(code)), shared_bytes_(code.shared_bytes) {
     for (size_t i = 0; i < shared_bytes_.size(); ++i) {
       kernels_.push_back(reinterpret_cast<emulator::ThreadFunction*>(
           code.find(kGpuKernelPrefix + std::to_string(i) + emulator::kThreadSuffix)));

@@ -47,7 +47,7 @@ void CheckRegisterTile(const Stage& stage, const StageSchedule& schedule, const 
   Require(schedule.lanes <= target.isa->vector_bytes / WidestBytes(stage),
           "a vector fits the target's vectors");
   Require(schedule.instruction <= Instruction::kDot && schedule.pipeline_depth == 1 &&
-              schedule.launch == LaunchSchedule() ,
+              schedule.launch == LaunchSchedule(),
           "it has choices that only a GPU has");
   double vectors = 1;
   double unrolled = 1;

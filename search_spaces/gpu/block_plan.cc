@@ -48,9 +48,7 @@ std::vector<std::pair<int, int64_t>> TileGrid(const Stage& host, const StageSche
   const TileLevel& level = schedule.levels[kBlockLevel];
   std::vector<std::pair<int, int64_t>> grid;
   for (const int axis : level.order) {
-    if (host.IsSpatial(axis))
-      grid.emplace_back(
-          axis, CeilDiv(host.axes[axis].extent, level.sizes[axis]));
+    if (host.IsSpatial(axis)) grid.emplace_back(axis, CeilDiv(host.axes[axis].extent, level.sizes[axis]));
   }
   return grid;
 }

@@ -135,10 +135,10 @@ void CheckForGpu(const ScheduledGraph& scheduled, const Target& target) {
   const GpuHardware& gpu = target.hardware.gpu;
   std::ranges::for_each(scheduled.stages, CheckChoices);
   for (const Group& group : scheduled.groups) {
-      const int64_t shared_bytes = gpu.shared_bytes - (group.axes.size() > 1 ? kSharedTemporaryBytes : 0);
-      for (const auto& [stage, axes] : group.axes)
-        CheckStage(scheduled.graph, scheduled.graph.stages[stage], scheduled.stages[stage], shared_bytes);
-      CheckGroup(scheduled, group);
+    const int64_t shared_bytes = gpu.shared_bytes - (group.axes.size() > 1 ? kSharedTemporaryBytes : 0);
+    for (const auto& [stage, axes] : group.axes)
+      CheckStage(scheduled.graph, scheduled.graph.stages[stage], scheduled.stages[stage], shared_bytes);
+    CheckGroup(scheduled, group);
     CheckLaunch(scheduled.graph.stages[group.host], scheduled.stages[group.host]);
   }
 }

@@ -88,9 +88,7 @@ class Property : public testing::TestWithParam<std::string> {
   // Replaces each `?` with a size from 1 to 40.
   std::string AwkwardShape(const std::string& pattern) {
     std::string text;
-    for (const char c : pattern)
-      text += c == '?' ? std::to_string(1 + random_() % 40)
-                                   : std::string(1, c);
+    for (const char c : pattern) text += c == '?' ? std::to_string(1 + random_() % 40) : std::string(1, c);
     return text;
   }
 

@@ -10,9 +10,12 @@ class Export : public CommandTest {
  protected:
   // Builds a C program that includes out/kernels.h.
   std::string Build(const std::string& body) {
-    folder_.Write("main.c", "#include <stdio.h>\n#include \"out/kernels.h\"\nint main(void) {\n" + body + "\n}\n");
-    const Exit exit = Child({HONE_C_COMPILER, "-std=c99", "-Wall", "-Wextra", "-Werror", "main.c", "-Lout", "-lkernels", "-lstdc++", "-lm", "-pthread", "-o", "main"},
-                            folder_.path()).Wait();
+    folder_.Write("main.c",
+                  "#include <stdio.h>\n#include \"out/kernels.h\"\nint main(void) {\n" + body + "\n}\n");
+    const Exit exit = Child({HONE_C_COMPILER, "-std=c99", "-Wall", "-Wextra", "-Werror", "main.c", "-Lout",
+                             "-lkernels", "-lstdc++", "-lm", "-pthread", "-o", "main"},
+                            folder_.path())
+                          .Wait();
     EXPECT_EQ(exit.code, 0) << exit.err;
     return folder_ / "main";
   }
@@ -23,7 +26,8 @@ class Export : public CommandTest {
 };
 
 TEST_F(Export, KernelsRunInACProgramWithNoLlvm) {
-  folder_.Write("odd */ \" name.hone", "kernel k(int: f32, stream: f16[N]) -> (class: f32[N]) { class[i] = int * exp(stream[i]) }");
+  folder_.Write("odd */ \" name.hone",
+                "kernel k(int: f32, stream: f16[N]) -> (class: f32[N]) { class[i] = int * exp(stream[i]) }");
   folder_.Write("a.suite", "linear M=96 N=96 K=96\nsoftmax M=2 N=4\n'odd */ \" name.hone' N=2\n");
   Succeed("tune linear M=96 N=96 K=96 --trials 6");
   const Json kernels = Succeed("export a.suite -o out")["kernels"];
@@ -42,7 +46,9 @@ TEST_F(Export, KernelsRunInACProgramWithNoLlvm) {
   EXPECT_EQ(Child({program}, folder_.path()).Wait().out, "97 97 0.25  \" name N=2");
   EXPECT_THAT(Child({HONE_NM, "-C", program}, folder_.path()).Wait().out, testing::Not(HasSubstr("llvm::")));
   const Exit libraries = Child({"/usr/bin/env", "LD_TRACE_LOADED_OBJECTS=1", program}, folder_.path()).Wait();
-  EXPECT_THAT(libraries.out, testing::AllOf(HasSubstr("libc.so"), testing::Not(testing::ContainsRegex("LLVM|hone|sqlite|tbb|fmt"))));
+  EXPECT_THAT(
+      libraries.out,
+      testing::AllOf(HasSubstr("libc.so"), testing::Not(testing::ContainsRegex("LLVM|hone|sqlite|tbb|fmt"))));
   EXPECT_THAT(Refusal("export a.suite -o out --name 'a b'"), HasSubstr("C identifier"));
 }
 
@@ -52,7 +58,8 @@ TEST_F(Export, CodeSaysWhenTheMachineLacksItsInstructions) {
     GTEST_SKIP() << "it needs AVX2, and qemu-x86_64 to hide it";
   Succeed("export transpose M=8 N=8 -o out");
   EXPECT_THAT(Child({HONE_QEMU_X86, "-cpu", "Nehalem", Build(kCreateFirst)}, folder_.path()).Wait().out,
-              testing::ContainsRegex("transpose M=8 N=8 was exported for a processor with .*avx2.*, which this one lacks"));
+              testing::ContainsRegex(
+                  "transpose M=8 N=8 was exported for a processor with .*avx2.*, which this one lacks"));
 }
 
 TEST_F(Export, CudaKernelsLaunchThroughTheDriver) {

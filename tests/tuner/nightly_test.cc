@@ -28,15 +28,20 @@ class Nightly : public CommandTest {
   std::string Dumped(const std::string& database) { return RunHone(folder_, "db dump --db " + database).out; }
 
   // Crowns a random schedule, and returns it.
-  Json Crown(const std::string& database, double time_ns, std::string_view compiler = CompilerIdentity(), const std::string& text = kWorkload) {
+  Json Crown(const std::string& database, double time_ns, std::string_view compiler = CompilerIdentity(),
+             const std::string& text = kWorkload) {
     const Workload workload = ParseWorkload(text);
     const Target target = HostTarget("cpu");
-    const Candidate candidate = Realize(*MakeSpace(workload.program, target), ChooseAtRandom(random_)).value_or(Candidate());
-    Database(folder_ / database, Access::kWrite).Crown({workload, target, compiler}, {.candidate = candidate, .time_ns = time_ns});
+    const Candidate candidate =
+        Realize(*MakeSpace(workload.program, target), ChooseAtRandom(random_)).value_or(Candidate());
+    Database(folder_ / database, Access::kWrite)
+        .Crown({workload, target, compiler}, {.candidate = candidate, .time_ns = time_ns});
     return Json::parse(candidate.schedule);
   }
 
-  Json LookUp(const std::string& options = "") { return Succeed(fmt::format("lookup {} {}", kWorkload, options)); }
+  Json LookUp(const std::string& options = "") {
+    return Succeed(fmt::format("lookup {} {}", kWorkload, options));
+  }
 
   std::mt19937_64 random_{1};
 };
@@ -44,7 +49,9 @@ class Nightly : public CommandTest {
 TEST_F(Nightly, C7_ShardsMergeToTheSameInAnyOrderOrTwice) {
   folder_.Write("a.suite", "transpose M=8,16,24 N=8\nmatmul M=8 N=8,16 K=4\n");
   size_t tuned = 0;
-  for (const int shard : {0, 1, 2}) tuned += Succeed(fmt::format("tune a.suite --shard {0}/3 --trials 3 --db {0}.db", shard))["results"].size();
+  for (const int shard : {0, 1, 2})
+    tuned +=
+        Succeed(fmt::format("tune a.suite --shard {0}/3 --trials 3 --db {0}.db", shard))["results"].size();
   EXPECT_EQ(tuned, 5);
   EXPECT_EQ(Succeed("db merge 0.db 2.db --db a.db")["missing_shards"][0]["shard"], 1);
   EXPECT_EQ(Succeed("db coverage a.suite --db a.db", 3)["complete"], false);
@@ -53,8 +60,9 @@ TEST_F(Nightly, C7_ShardsMergeToTheSameInAnyOrderOrTwice) {
   EXPECT_EQ(Succeed("db coverage a.suite --db b.db")["hardware"][0]["exact"].size(), 5);
   const std::string merged = Dumped("a.db");
   EXPECT_EQ(Dumped("b.db"), merged);
-  EXPECT_EQ(Query("SELECT count(*) FROM trials", "a.db"),
-            Query("SELECT count(*) FROM trials", "0.db") + Query("SELECT count(*) FROM trials", "1.db") + Query("SELECT count(*) FROM trials", "2.db"));
+  EXPECT_EQ(Query("SELECT count(*) FROM trials", "a.db"), Query("SELECT count(*) FROM trials", "0.db") +
+                                                              Query("SELECT count(*) FROM trials", "1.db") +
+                                                              Query("SELECT count(*) FROM trials", "2.db"));
 
   Crown("new.db", 5);
   std::string damaged = ReadFile(folder_ / "1.db");
@@ -87,7 +95,8 @@ TEST_F(Nightly, ADumpLoadsToTheSameDump) {
   EXPECT_EQ(Dumped("new.db"), dump);
   EXPECT_EQ(Query("SELECT count(*) FROM neighbours", "new.db"), Query("SELECT count(*) FROM neighbours"));
   folder_.Write("cut.jsonl", dump.substr(0, dump.size() - 9));
-  EXPECT_THAT(Refusal("db load cut.jsonl --db cut.db"), HasSubstr(fmt::format("cut.jsonl:{}:", std::ranges::count(dump, '\n'))));
+  EXPECT_THAT(Refusal("db load cut.jsonl --db cut.db"),
+              HasSubstr(fmt::format("cut.jsonl:{}:", std::ranges::count(dump, '\n'))));
   EXPECT_EQ(Dumped("cut.db"), "");
   EXPECT_THAT(Refusal("db dump -o new.db"), HasSubstr("would overwrite a database"));
 }
@@ -143,7 +152,8 @@ TEST_F(Nightly, PruningKeepsTheChampionAndWhatRollbackNeeds) {
 }
 
 TEST_F(Nightly, APublishedFileIsSmallPrivateCheckedAndNeverLosesAnEntry) {
-  const std::string kernel = folder_.Write("secret folder/k.hone", "# secret\nkernel k(x: f32[N]) -> (y: f32[N]) { y[i] = 2 * x[i] }");
+  const std::string kernel = folder_.Write(
+      "secret folder/k.hone", "# secret\nkernel k(x: f32[N]) -> (y: f32[N]) { y[i] = 2 * x[i] }");
   Succeed(fmt::format("tune '{}' N=64 --trials 3 --job secret", kernel));
   Succeed(fmt::format("db pin '{}' N=64 --reason secret", kernel));
   EXPECT_EQ(Succeed("db publish -o shipped.db")["entries"], 1);
@@ -157,7 +167,8 @@ TEST_F(Nightly, APublishedFileIsSmallPrivateCheckedAndNeverLosesAnEntry) {
 
   Crown("other.db", 5);
   EXPECT_THAT(Refusal("db publish --db other.db -o shipped.db"), HasSubstr("would lack"));
-  EXPECT_THAT(Refusal("db publish --db other.db -o hone.db --force"), HasSubstr("replaces only a published file"));
+  EXPECT_THAT(Refusal("db publish --db other.db -o hone.db --force"),
+              HasSubstr("replaces only a published file"));
   EXPECT_THAT(Refusal(fmt::format("tune {} --db shipped.db", kWorkload)), HasSubstr("shipped.db"));
   EXPECT_EQ(ReadFile(folder_ / "shipped.db"), bytes);
   std::string changed = bytes;
@@ -165,7 +176,8 @@ TEST_F(Nightly, APublishedFileIsSmallPrivateCheckedAndNeverLosesAnEntry) {
   folder_.Write("changed.db", changed);
   EXPECT_THAT(Refusal("db verify --db changed.db"), HasSubstr("changed since it was published"));
   Succeed("db publish --db other.db -o shipped.db --force");
-  EXPECT_THAT(folder_.Names(), testing::ElementsAre("changed.db", "hone.db", "other.db", "secret folder", "shipped.db"));
+  EXPECT_THAT(folder_.Names(),
+              testing::ElementsAre("changed.db", "hone.db", "other.db", "secret folder", "shipped.db"));
 }
 
 TEST_F(Nightly, C2_AShippedFileNeedsNoWriteAccessNoHomeAndNoRoot) {
@@ -174,10 +186,12 @@ TEST_F(Nightly, C2_AShippedFileNeedsNoWriteAccessNoHomeAndNoRoot) {
   Succeed("db publish -o " + shipped / "shipped.db");
   chmod(shipped.path().c_str(), 0555);
   unsetenv("HOME");
-  const Exit exit = Child(HoneCommand(fmt::format("lookup {} --db shipped.db", kWorkload)), shipped.path(), [] {
-                      constexpr int kNobody = 65534;
-                      if (getuid() == 0 && (setgroups(0, nullptr) != 0 || setgid(kNobody) != 0 || setuid(kNobody) != 0)) _exit(125);
-                    }).Wait();
+  const Exit exit =
+      Child(HoneCommand(fmt::format("lookup {} --db shipped.db", kWorkload)), shipped.path(), [] {
+        constexpr int kNobody = 65534;
+        if (getuid() == 0 && (setgroups(0, nullptr) != 0 || setgid(kNobody) != 0 || setuid(kNobody) != 0))
+          _exit(125);
+      }).Wait();
   EXPECT_THAT(exit.out, HasSubstr("exact")) << exit.err;
   EXPECT_THAT(shipped.Names(), testing::ElementsAre("shipped.db"));
 }
@@ -200,7 +214,8 @@ TEST_F(Nightly, AUsersDatabaseLiesOverAShippedOne) {
   Crown("hone.db", 5, CompilerIdentity(), "matmul M=25 N=40 K=8");
   EXPECT_THAT(LookUp()["reason"], HasSubstr("which has M=25"));
   EXPECT_EQ(LookUp("--base shipped.db")["schedule"], shipped) << "the better match counts first";
-  EXPECT_THAT(LookUp("--db shipped.db --target cpu,cache=cold")["reason"], HasSubstr("timing wall-median-warm"));
+  EXPECT_THAT(LookUp("--db shipped.db --target cpu,cache=cold")["reason"],
+              HasSubstr("timing wall-median-warm"));
   EXPECT_EQ(LookUp("--db shipped.db --target emulator")["match"], "default");
   const Json own = Crown("hone.db", 9);
   EXPECT_EQ(LookUp("--base shipped.db")["schedule"], own);
@@ -212,7 +227,8 @@ TEST_F(Nightly, AUsersDatabaseLiesOverAShippedOne) {
 }
 
 TEST_F(Nightly, TheMissLogIsASuiteWeightedByRuns) {
-  const std::string kernel = folder_.Write("my kernels/k.hone", "kernel k(x: f32[N]) -> (y: f32[N]) { y[i] = 2 * x[i] }");
+  const std::string kernel =
+      folder_.Write("my kernels/k.hone", "kernel k(x: f32[N]) -> (y: f32[N]) { y[i] = 2 * x[i] }");
   Crown("hone.db", 5);
   Library library(folder_ / "hone.db");
   library.LogMisses(folder_.Write("logs/misses.suite", "transpose M=2 N=2"));
@@ -227,20 +243,23 @@ TEST_F(Nightly, TheMissLogIsASuiteWeightedByRuns) {
   EXPECT_EQ(ReadSuites({folder_ / "logs/misses.suite"}).at(1).weight, 22);
   Succeed("tune logs/misses.suite --trials 2");
   EXPECT_EQ(Json::parse(library.Compile(QuoteWord(kernel) + " N=8").Describe())["match"], "exact");
-  EXPECT_THAT(ErrorOf([&] { library.LogMisses(folder_ / "none/a.suite"); }), HasSubstr("cannot write the miss log"));
+  EXPECT_THAT(ErrorOf([&] { library.LogMisses(folder_ / "none/a.suite"); }),
+              HasSubstr("cannot write the miss log"));
 }
 
 // Each format's file was written by `hone tune` on matmul M=8 N=8,16 K=4 and a kernel of the user's.
 TEST_F(Nightly, AFileOfEachFormatOpensWhole) {
   Crown("new.db", 1);
   for (int format = 1; format <= Query("PRAGMA user_version", "new.db"); ++format) {
-    const std::string bytes = ReadFile(fmt::format("{}/tests/results/formats/{}.db", HONE_SOURCE_FOLDER, format));
+    const std::string bytes =
+        ReadFile(fmt::format("{}/tests/results/formats/{}.db", HONE_SOURCE_FOLDER, format));
     folder_.Write("hone.db", bytes);
     ASSERT_EQ(Query("PRAGMA user_version"), format);
     const int64_t trials = Query("SELECT count(*) FROM trials");
     const std::string dump = Dumped("hone.db");
     EXPECT_EQ(Succeed("db list")["entries"].size(), 3);
-    EXPECT_THAT(Succeed("lookup matmul M=8 N=8 K=4")["match"], testing::AnyOf("exact", "stale", "compatible"));
+    EXPECT_THAT(Succeed("lookup matmul M=8 N=8 K=4")["match"],
+                testing::AnyOf("exact", "stale", "compatible"));
     EXPECT_EQ(ReadFile(folder_ / "hone.db"), bytes) << "reading changes nothing";
     Succeed("db prune --older-than 9999d");
     EXPECT_EQ(Query("PRAGMA user_version"), Query("PRAGMA user_version", "new.db"));
@@ -256,22 +275,27 @@ TEST_F(Nightly, TwoHundredKillsLeaveValidFilesAndLoseNoCommittedTrial) {
   const Target target = HostTarget("cpu");
   Database shard(folder_ / "shard.db", Access::kWrite);
   const auto grow_shard = [&] {
-    shard.Record({workload, target, "a shard's build"}, std::vector(40, Trial{{{}, std::string(300, 's')}, {.time_ns = 1}}));
+    shard.Record({workload, target, "a shard's build"},
+                 std::vector(40, Trial{{{}, std::string(300, 's')}, {.time_ns = 1}}));
   };
   Crown("hone.db", 1e9);
-  const std::array<std::string, 3> commands = {"tune matmul M=16 N=32 K=16 --trials 8", "db merge shard.db", "db publish -o shipped.db"};
+  const std::array<std::string, 3> commands = {"tune matmul M=16 N=32 K=16 --trials 8", "db merge shard.db",
+                                               "db publish -o shipped.db"};
   std::array<double, 3> seconds{};
   int64_t trials = 0;
   for (int round = 0, kills = 0; kills < 200 && !HasFailure(); ++round) {
     const int which = round % 3;
     if (which == 1) grow_shard();
-    const int64_t unmerged = Query("SELECT count(*) FROM trials", "shard.db") - Query("SELECT count(*) FROM trials WHERE length(schedule) = 300 AND time_ns = 1");
+    const int64_t unmerged =
+        Query("SELECT count(*) FROM trials", "shard.db") -
+        Query("SELECT count(*) FROM trials WHERE length(schedule) = 300 AND time_ns = 1");
     const double start = Now();
     Child child(HoneCommand(commands[which]), folder_.path());
     // Now and then one runs to its end, which says how long it takes.
     const bool killed = round % 60 >= 3;
     if (killed) {
-      std::this_thread::sleep_for(std::chrono::duration<double>(seconds[which] * static_cast<double>(random_() % 1000) / 1000));
+      std::this_thread::sleep_for(
+          std::chrono::duration<double>(seconds[which] * static_cast<double>(random_() % 1000) / 1000));
       kill(child.pid(), SIGKILL);
     }
     const int code = child.Wait().code;
@@ -286,7 +310,8 @@ TEST_F(Nightly, TwoHundredKillsLeaveValidFilesAndLoseNoCommittedTrial) {
       EXPECT_FALSE(database.Entries().empty());
     }
     const int64_t added = Query("SELECT count(*) FROM trials") - trials;
-    EXPECT_TRUE(which == 0 ? added >= 0 : (added == 0 || (which == 1 && added == unmerged))) << commands[which] << " added " << added;
+    EXPECT_TRUE(which == 0 ? added >= 0 : (added == 0 || (which == 1 && added == unmerged)))
+        << commands[which] << " added " << added;
     trials += added;
   }
 }

@@ -14,12 +14,14 @@ namespace {
 class Slurm : public CommandTest {
  protected:
   void SetUp() override {
-    if (std::string_view(HONE_SLURMD).empty() || getuid() != 0) GTEST_SKIP() << "it needs Slurm, munge and root";
+    if (std::string_view(HONE_SLURMD).empty() || getuid() != 0)
+      GTEST_SKIP() << "it needs Slurm, munge and root";
     const std::string home = cluster_.path();
     std::array<char, 256> host{};
     gethostname(host.data(), host.size() - 1);
     const std::array<int, 3> ports = FreePorts();
-    const std::string configuration = cluster_.Write("slurm.conf", fmt::format(R"(ClusterName=test
+    const std::string configuration =
+        cluster_.Write("slurm.conf", fmt::format(R"(ClusterName=test
 SlurmctldHost={1}(127.0.0.1)
 SlurmctldPort={2}
 SlurmUser=root
@@ -40,7 +42,8 @@ NodeName=two NodeHostname={1} NodeAddr=127.0.0.1 Port={4}
 PartitionName=warm Nodes=one,two
 PartitionName=cold Nodes=one,two
 )",
-                                                                               home, std::string(host.data(), strcspn(host.data(), ".")), ports[0], ports[1], ports[2]));
+                                                 home, std::string(host.data(), strcspn(host.data(), ".")),
+                                                 ports[0], ports[1], ports[2]));
     setenv("SLURM_CONF", configuration.c_str(), 1);
     chmod(home.c_str(), 0755);
     chmod(cluster_.Write("munge.key", std::string(64, 'k') + home).c_str(), 0600);
@@ -49,12 +52,15 @@ PartitionName=cold Nodes=one,two
       daemons_.emplace_front(command, home);
     };
     const std::filesystem::path programs = std::filesystem::path(HONE_SLURMD).parent_path();
-    start({programs / "munged", "--foreground", "--force", "--socket=" + home + "/munge.socket", "--key-file=" + home + "/munge.key",
-           "--pid-file=" + home + "/munge.pid", "--seed-file=" + home + "/munge.seed"});
+    start({programs / "munged", "--foreground", "--force", "--socket=" + home + "/munge.socket",
+           "--key-file=" + home + "/munge.key", "--pid-file=" + home + "/munge.pid",
+           "--seed-file=" + home + "/munge.seed"});
     ASSERT_TRUE(Eventually([&] { return std::filesystem::exists(cluster_ / "munge.socket"); }));
     start({programs / "slurmctld", "-D"});
     for (const char* node : {"one", "two"}) start({HONE_SLURMD, "-D", "-N", node});
-    ASSERT_TRUE(Eventually([&] { return Ask({"sinfo", "-h", "-p", "warm", "-t", "idle", "-o", "%D %t"}) == "2 idle\n"; })) << Stop();
+    ASSERT_TRUE(Eventually([&] {
+      return Ask({"sinfo", "-h", "-p", "warm", "-t", "idle", "-o", "%D %t"}) == "2 idle\n";
+    })) << Stop();
   }
 
   void TearDown() override {
@@ -95,7 +101,8 @@ PartitionName=cold Nodes=one,two
   // The tuner that one of this cluster's tasks runs on the file, or 0.
   static pid_t TunerOf(const std::string& database) {
     for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-      if (entry.is_directory() && ReadFile(entry.path() / "cmdline").ends_with(std::string("--db") + '\0' + database + '\0'))
+      if (entry.is_directory() &&
+          ReadFile(entry.path() / "cmdline").ends_with(std::string("--db") + '\0' + database + '\0'))
         return std::stoi(entry.path().filename());
     }
     return 0;
@@ -107,13 +114,16 @@ PartitionName=cold Nodes=one,two
 
 TEST_F(Slurm, ATaskKilledMidwayIsRequeuedAndThePublishedFileCoversTheSuite) {
   folder_.Write("my $(model).suite", "matmul M=24,48 N=40 K=32\nsoftmax M=16 N=64,96\n");
-  Child submission(HoneCommand("submit 'my $(model).suite' -p warm:cpu,threads=1 -p cold:cpu,threads=1,cache=cold --shards 2 "
-                               "--budget 3s --folder 'the runs' -o shipped.db --wait --json"),
-                   folder_.path());
+  Child submission(
+      HoneCommand(
+          "submit 'my $(model).suite' -p warm:cpu,threads=1 -p cold:cpu,threads=1,cache=cold --shards 2 "
+          "--budget 3s --folder 'the runs' -o shipped.db --wait --json"),
+      folder_.path());
   std::string shard;
   const auto stored_trials = [&] {
     std::error_code ignored;
-    for (const auto& run : std::filesystem::directory_iterator(folder_ / "the runs", ignored)) shard = run.path() / "part0-0.db";
+    for (const auto& run : std::filesystem::directory_iterator(folder_ / "the runs", ignored))
+      shard = run.path() / "part0-0.db";
     int64_t count = 0;
     ErrorOf([&] { count = Query("SELECT count(*) FROM trials", shard); });
     return count;

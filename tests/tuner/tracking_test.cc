@@ -14,10 +14,15 @@ class Tracking : public CommandTest {
  protected:
   // Times get 0.5% of noise.
   Json Results(const Times& times) {
-    Json json = {{"context", {{"num_cpus", 4}, {"caches", {{{"type", "Unified"}, {"level", 2}, {"size", 1 << 20}}}}}}};
+    Json json = {
+        {"context", {{"num_cpus", 4}, {"caches", {{{"type", "Unified"}, {"level", 2}, {"size", 1 << 20}}}}}}};
     for (const auto& [name, time] : times) {
       const double noisy = time * std::normal_distribution(1.0, 0.005)(random_);
-      json["benchmarks"].push_back({{"name", name}, {"real_time", noisy}, {"time_unit", "ns"}, {"items_per_second", 1e9 / noisy}, {"label", label_}});
+      json["benchmarks"].push_back({{"name", name},
+                                    {"real_time", noisy},
+                                    {"time_unit", "ns"},
+                                    {"items_per_second", 1e9 / noisy},
+                                    {"label", label_}});
     }
     return json;
   }
@@ -34,7 +39,9 @@ class Tracking : public CommandTest {
     folder_.Write("new.json", results.dump());
     return Succeed("check new.json " + options, code);
   }
-  Json Check(const Times& times, int code, const std::string& options = "") { return CheckJson(Results(times), code, options); }
+  Json Check(const Times& times, int code, const std::string& options = "") {
+    return CheckJson(Results(times), code, options);
+  }
 
   std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed)
   std::string label_;
@@ -48,13 +55,17 @@ TEST_F(Tracking, E2WhatIsBrokenNeverPasses) {
   Record({{"of another program", 100}}, 1);
   Check({{"a", 100}, {"b", 100}, {"fresh", 1}}, 0);
   EXPECT_EQ(Check({{"a", 100}}, 1)["regressions"][0]["verdict"], "missing");
-  for (const Json& patch : {Json{{"error_occurred", true}, {"real_time", 0}}, Json{{"real_time", 0}}, Json{{"skipped", true}}}) {
+  for (const Json& patch :
+       {Json{{"error_occurred", true}, {"real_time", 0}}, Json{{"real_time", 0}}, Json{{"skipped", true}}}) {
     Json results = Results({{"a", 100}, {"b", 100}});
     results["benchmarks"][1].update(patch);
     EXPECT_EQ(CheckJson(results, 1)["regressions"][0]["name"], "b");
   }
-  for (const auto& [text, message] : std::map<std::string, std::string>{{"", "is empty"}, {R"({"benchmarks": []})", "no timed benchmark"},
-                                                                         {R"({"benchmarks": [{"na)", "is cut off"}, {"a 5 ns", "not JSON"}}) {
+  for (const auto& [text, message] :
+       std::map<std::string, std::string>{{"", "is empty"},
+                                          {R"({"benchmarks": []})", "no timed benchmark"},
+                                          {R"({"benchmarks": [{"na)", "is cut off"},
+                                          {"a 5 ns", "not JSON"}}) {
     folder_.Write("bad.json", text);
     EXPECT_THAT(Refusal("check bad.json"), HasSubstr(message));
   }
@@ -112,10 +123,13 @@ TEST_F(Tracking, CausesOfAKernelsSlowdownAreNamed) {
   Record({{"k", 100}, {"calibration/memory", 100}}, 15);
   EXPECT_EQ(Check({{"k", 130}, {"calibration/memory", 130}}, 3)["benchmarks"][0]["verdict"], "drifted");
   Check({{"k", 200}, {"calibration/memory", 130}}, 1);
-  for (const auto& [label, cause] : std::map<std::string, std::string>{{"exact schedule=2 code=2", "the schedule changed"},
-           {"stale schedule=1 code=2", "the generated code changed"}, {"default schedule=2 code=2", "lookup now misses"}}) {
+  for (const auto& [label, cause] :
+       std::map<std::string, std::string>{{"exact schedule=2 code=2", "the schedule changed"},
+                                          {"stale schedule=1 code=2", "the generated code changed"},
+                                          {"default schedule=2 code=2", "lookup now misses"}}) {
     label_ = label;
-    EXPECT_THAT(Check({{"k", 130}, {"calibration/memory", 100}}, 1)["regressions"][0]["note"], HasSubstr(cause));
+    EXPECT_THAT(Check({{"k", 130}, {"calibration/memory", 100}}, 1)["regressions"][0]["note"],
+                HasSubstr(cause));
   }
 }
 
@@ -132,7 +146,9 @@ TEST_F(Tracking, NamesStayTextInEveryFormat) {
 }
 
 TEST_F(Tracking, FilesAreReadAsGoogleBenchmarkWritesThem) {
-  const BenchmarkFile file = ReadBenchmarkFile(folder_.Write("a.json", "\xEF\xBB\xBF" R"({"benchmarks": [
+  const BenchmarkFile file = ReadBenchmarkFile(folder_.Write("a.json",
+                                                             "\xEF\xBB\xBF"
+                                                             R"({"benchmarks": [
       {"name": "NaN", "run_type": "iteration", "real_time": 2, "time_unit": "us", "rate": NaN, "other": -Infinity},
       {"name": "NaN", "run_type": "iteration", "real_time": 0.003, "time_unit": "ms"},
       {"name": "NaN_mean", "run_name": "NaN", "aggregate_name": "mean", "real_time": 9},

@@ -84,11 +84,13 @@ class Stand {
     held_ = nullptr;
     runnable_.reset();
     device_.reset();
-    const Selection selection = Select(std::span(layers_).first(calibrates ? 0 : layers_.size()), workload, target_);
+    const Selection selection =
+        Select(std::span(layers_).first(calibrates ? 0 : layers_.size()), workload, target_);
     const std::string schedule = ToJson(selection.schedule);
     device_ = OpenDevice({workload.spec, ToString(target_)});
     runnable_ = device_->Build(schedule);
-    if (const std::optional<std::string> fault = runnable_->Check(/*deeply=*/false, [] {})) Fail("a wrong result: {}", *fault);
+    if (const std::optional<std::string> fault = runnable_->Check(/*deeply=*/false, [] {}))
+      Fail("a wrong result: {}", *fault);
     label_ = KernelLabel(Name(selection.match), schedule, runnable_->ObjectHash());
     held_ = &workload;
   }
@@ -117,16 +119,20 @@ ExitCode RunBenchmarks(const CommonArguments& common, std::vector<char*> flags) 
   std::vector<Database> layers = OpenLayers(common);
   Suite suite = common.workload.empty() ? Suite() : ReadWorkloads(common);
   if (common.workload.empty() && !layers.empty()) suite = StoredWorkloads(layers[0], KeyOf({}, target));
-  if (suite.empty()) Fail("there is no champion for {} on this machine; name a workload or a suite", ToString(target));
+  if (suite.empty())
+    Fail("there is no champion for {} on this machine; name a workload or a suite", ToString(target));
 
   Stand stand(layers, target);
   const auto add = [&](const std::string& name, const Workload& workload, bool calibrates) {
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it.
-    benchmark::RegisterBenchmark(name.c_str(), [&stand, &workload, calibrates](benchmark::State& state) { stand.Run(state, workload, calibrates); })->UseManualTime();
+    benchmark::RegisterBenchmark(name.c_str(), [&stand, &workload, calibrates](benchmark::State& state) {
+      stand.Run(state, workload, calibrates);
+    })->UseManualTime();
   };
   for (const SuiteEntry& entry : suite) add(entry.workload.spec.text, entry.workload, false);
   const auto calibration = CalibrationKernels(target);
-  for (const auto& [name, workload] : calibration) add(std::string(kCalibrationPrefix) + name, workload, true);
+  for (const auto& [name, workload] : calibration)
+    add(std::string(kCalibrationPrefix) + name, workload, true);
 
   const std::string out = FlagValue(flags, "--benchmark_out=", "BENCHMARK_OUT");
   const std::string out_format = FlagValue(flags, "--benchmark_out_format=", "BENCHMARK_OUT_FORMAT");
@@ -139,13 +145,15 @@ ExitCode RunBenchmarks(const CommonArguments& common, std::vector<char*> flags) 
   flags.push_back(nullptr);
   benchmark::Initialize(&count, flags.data());
   if (count > 1) Fail("Google Benchmark has no flag {}", flags[1]);
-  benchmark::AddCustomContext("cpu_model", fmt::format("{}, {}", HardwareName(HardwareIdentity(target)), ToString(target)));
+  benchmark::AddCustomContext(
+      "cpu_model", fmt::format("{}, {}", HardwareName(HardwareIdentity(target)), ToString(target)));
 
   const DeviceLock turn(FoldersToLock(target), [] { return true; });
   PlainNames display(*benchmark::CreateDefaultDisplayReporter());
   benchmark::JSONReporter json_file;
   PlainNames file(json_file);
-  if (benchmark::RunSpecifiedBenchmarks(&display, !out.empty() && (out_format.empty() || out_format == "json") ? &file : nullptr) == 0)
+  if (benchmark::RunSpecifiedBenchmarks(
+          &display, !out.empty() && (out_format.empty() || out_format == "json") ? &file : nullptr) == 0)
     Fail("no benchmark matches the filter");
   return stand.failed() ? kError : kDone;
 }

@@ -68,7 +68,7 @@ std::string Declarations(const std::string& symbol, const Workload& workload, co
   for (const KernelArgument& argument : ArgumentsOf(program))
     numbers.insert(numbers.end(), {argument.bytes, argument.given, argument.scalar});
   numbers.push_back(std::ssize(object.shared_bytes));
- numbers.insert(numbers.end(), object.shared_bytes.begin(), object.shared_bytes.end());
+  numbers.insert(numbers.end(), object.shared_bytes.begin(), object.shared_bytes.end());
   const auto [constant_parameters, constant_list] = Parameters(program, constants, "const void*");
   const auto [parameters, list] = Parameters(program, program.Arguments(), "void*");
   return fmt::format(R"(

@@ -1,9 +1,9 @@
 #include "tuner/measure/statistics.h"
 
 #include <algorithm>
-#include <unsupported/Eigen/SpecialFunctions>
 #include <cmath>
 #include <numeric>
+#include <unsupported/Eigen/SpecialFunctions>
 
 namespace hone {
 namespace {

@@ -24,7 +24,9 @@ struct Estimate {
   double degrees = 1;
 
   // The chance of so great a value if the truth were `truth`.
-  double Tail(double truth = 0) const { return StudentTail((value - truth) / std::max(error, 1e-12), degrees); }
+  double Tail(double truth = 0) const {
+    return StudentTail((value - truth) / std::max(error, 1e-12), degrees);
+  }
   // What the error exceeds with that chance.
   double Margin(double tail) const;
 };

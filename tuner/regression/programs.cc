@@ -19,7 +19,8 @@ constexpr size_t kLongestFilter = 16 << 10;
 class Temporary {
  public:
   Temporary() {
-    if (const std::error_code error = llvm::sys::fs::createTemporaryFile("hone", "", path_)) Fail("cannot make a temporary file: {}", error.message());
+    if (const std::error_code error = llvm::sys::fs::createTemporaryFile("hone", "", path_))
+      Fail("cannot make a temporary file: {}", error.message());
     remover_.setFile(path_);
   }
   std::string path() const { return path_.str().str(); }
@@ -40,7 +41,8 @@ int Execute(std::vector<std::string> words, const Temporary& out, const Temporar
   words.insert(words.begin(), "/usr/bin/env");
   const std::array<std::string, 2> paths = {out.path(), err.path()};
   const std::array<std::optional<llvm::StringRef>, 3> streams = {"", paths[0], paths[1]};
-  return llvm::sys::ExecuteAndWait(words[0], std::vector<llvm::StringRef>(words.begin(), words.end()), std::nullopt, streams);
+  return llvm::sys::ExecuteAndWait(words[0], std::vector<llvm::StringRef>(words.begin(), words.end()),
+                                   std::nullopt, streams);
 }
 
 }  // namespace
@@ -62,12 +64,16 @@ BenchmarkFile RunBenchmarkCommand(const std::string& command, const std::vector<
   const Temporary results;
   const Temporary out;
   const Temporary err;
-  std::vector<std::string> words = {"BENCHMARK_OUT=" + results.path(), "BENCHMARK_OUT_FORMAT=json", "BENCHMARK_FORMAT=json"};
-  if (const std::string filter = BenchmarkFilter(names); !names.empty() && filter.size() < kLongestFilter) words.push_back("BENCHMARK_FILTER=" + filter);
+  std::vector<std::string> words = {"BENCHMARK_OUT=" + results.path(), "BENCHMARK_OUT_FORMAT=json",
+                                    "BENCHMARK_FORMAT=json"};
+  if (const std::string filter = BenchmarkFilter(names); !names.empty() && filter.size() < kLongestFilter)
+    words.push_back("BENCHMARK_FILTER=" + filter);
   words.insert(words.end(), {"/bin/sh", "-c", command});
-  if (const int status = Execute(std::move(words), out, err); status != 0) Fail("`{}` failed with status {}: {}", command, status, err.LastLine());
+  if (const int status = Execute(std::move(words), out, err); status != 0)
+    Fail("`{}` failed with status {}: {}", command, status, err.LastLine());
   // The command's own flags prevail over the environment.
-  return ReadBenchmarkFile((std::filesystem::file_size(results.path()) > 0 ? results : out).path(), fmt::format("the output of `{}`", command));
+  return ReadBenchmarkFile((std::filesystem::file_size(results.path()) > 0 ? results : out).path(),
+                           fmt::format("the output of `{}`", command));
 }
 
 std::optional<std::string> AskGit(std::vector<std::string> arguments) {

@@ -13,7 +13,9 @@ constexpr double kBottom = 34;
 constexpr size_t kMostTicks = 7;
 
 double Fraction(const ChartAxis& axis, double value) {
-  return std::clamp(axis.linear ? (value - axis.low) / (axis.high - axis.low) : std::log(value / axis.low) / std::log(axis.high / axis.low), 0.0, 1.0);
+  return std::clamp(axis.linear ? (value - axis.low) / (axis.high - axis.low)
+                                : std::log(value / axis.low) / std::log(axis.high / axis.low),
+                    0.0, 1.0);
 }
 
 // The finest round numbers that are not too many.
