@@ -11,6 +11,6 @@ set_tests_properties(Examples.Tune PROPERTIES FIXTURES_SETUP tuned)
 set_tests_properties(Examples.Embed PROPERTIES FIXTURES_REQUIRED tuned)
 set_tests_properties(Examples.CleanUp PROPERTIES FIXTURES_CLEANUP tuned)
 
-add_test(NAME Examples.Nightly COMMAND sh -c "folder=$(mktemp -d) && \"$0/nightly.sh\" \"$0/small.suite\" \"$folder\" 5s && rm -r \"$folder\""
+add_test(NAME Examples.Nightly COMMAND sh -c "folder=$(mktemp -d) && \"$0/nightly.sh\" \"$0/small.suite\" \"$folder\" 10s && rm -r \"$folder\""
   "${CMAKE_CURRENT_SOURCE_DIR}")
 set_tests_properties(Examples.Nightly PROPERTIES ENVIRONMENT HONE=$<TARGET_FILE:hone> RUN_SERIAL ON)

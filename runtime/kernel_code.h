@@ -27,7 +27,7 @@ struct KernelCode {
 };
 
 inline GpuEntryFunction* GpuEntryOf(const KernelCode& code) {
-  return reinterpret_cast<GpuEntryFunction*>(reinterpret_cast<void*>(code.entry));
+  return reinterpret_cast<GpuEntryFunction*>(reinterpret_cast<void (*)()>(code.entry));
 }
 
 }  // namespace hone

@@ -19,9 +19,9 @@ struct hone_library {
 struct hone_kernel : hone::Kernel {
   using Kernel::Kernel;
 
-  void Run(void* const* arguments, void* workspace, void* stream) const {
+  void CountAndRun(void* const* arguments, void* workspace, void* stream) const {
     if (miss) miss->CountRun();
-    Kernel::Run(arguments, workspace, stream);
+    Run(arguments, workspace, stream);
   }
 
   std::unique_ptr<hone::Miss> miss;
@@ -95,7 +95,7 @@ int hone_run(const hone_kernel* kernel, void* const* args, void* stream) {
   return Guard([&] {
     RequirePointer(kernel, "kernel");
     RequirePointer(static_cast<const void*>(args), "args");
-    kernel->Run(args, nullptr, stream);
+    kernel->CountAndRun(args, nullptr, stream);
   });
 }
 
@@ -104,7 +104,7 @@ int hone_run_with(const hone_kernel* kernel, void* const* args, void* workspace,
     RequirePointer(kernel, "kernel");
     RequirePointer(static_cast<const void*>(args), "args");
     if (kernel->workspace_bytes() > 0) RequirePointer(workspace, "workspace");
-    kernel->Run(args, workspace, stream);
+    kernel->CountAndRun(args, workspace, stream);
   });
 }
 
