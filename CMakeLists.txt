@@ -61,18 +61,26 @@ hone_generate(hone_search_spaces builtins.cc cmake/embed_text.cmake INPUTS searc
 set_source_files_properties(search_spaces/reference/accumulator.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 hone_layer(hone_codegen SOURCES codegen/*.cc codegen/*/*.cc USES hone_search_spaces llvm_compiler)
+hone_generate(hone_codegen cuda_prelude.cc cmake/embed_text.cmake INPUTS codegen/source/*.cuh
+  DEFINE HEADER=codegen/source/cuda.h FUNCTION=CudaPrelude)
+include(cmake/front_ends.cmake)
+# The front ends are found beside the program or the library that loads them.
+target_link_options(hone_codegen INTERFACE LINKER:--disable-new-dtags)
+set(CMAKE_BUILD_RPATH "${PROJECT_BINARY_DIR}")
 hone_layer(hone_jit SOURCES jit/*.cc USES llvm_compiler)
 hone_layer(hone_results SOURCES results/*.cc USES hone_search_spaces SQLite::SQLite3 ZLIB::ZLIB)
 hone_layer(hone_core SOURCES runtime/core/*.cc USES Threads::Threads)
 hone_layer(hone_runtime SOURCES runtime/*.cc runtime/emulator/*.cc runtime/gpu/*.cc USES hone_codegen hone_jit hone_results hone_core)
 hone_generate(hone_runtime build_identity.cc cmake/hash_sources.cmake
-  INPUTS search_spaces/*.cc search_spaces/*.h codegen/*.cc codegen/*.h jit/*.cc jit/*.h runtime/kernel_compiler.cc
+  INPUTS search_spaces/*.cc search_spaces/*.h codegen/*.cc codegen/*.h jit/*.cc jit/*.h runtime/*_compiler.cc
   DEFINE "PREFIX=hone ${PROJECT_VERSION} llvm ${HONE_LLVM_VERSION}")
-hone_layer(hone_tuner SOURCES tuner/*/*.cc USES hone_runtime Eigen3::Eigen benchmark::benchmark)
+hone_layer(hone_strategies SOURCES tuner/strategies/*.cc USES hone_search_spaces Eigen3::Eigen)
+hone_layer(hone_tuner SOURCES tuner/cli/*.cc tuner/export/*.cc tuner/measure/*.cc tuner/regression/*.cc tuner/report/*.cc
+  tuner/search/*.cc USES hone_runtime hone_strategies benchmark::benchmark)
 
 # `hone export` copies this into its libraries, which need only the C++ runtime.
 hone_layer(hone_export_runtime SOURCES runtime/export/*.cc runtime/core/*.cc runtime/aligned_buffer.cc runtime/executable.cc
-  runtime/gpu/cuda_*.cc runtime/gpu/gpu_kernel.cc USES fmt::fmt-header-only)
+  runtime/gpu/cuda_*.cc runtime/gpu/gpu_kernel.cc runtime/gpu/launcher.cc USES fmt::fmt-header-only)
 target_compile_options(hone_export_runtime PRIVATE -fno-sanitize=all -g0)
 hone_generate(hone_tuner embedded.cc cmake/embed_files.cmake INPUTS runtime/export/exported.h DEPENDS hone_export_runtime
   DEFINE HEADER=tuner/export/embedded.h FUNCTIONS=ExportRuntimeArchive,ExportRuntimeHeader
@@ -80,16 +88,26 @@ hone_generate(hone_tuner embedded.cc cmake/embed_files.cmake INPUTS runtime/expo
 
 add_executable(hone tuner/main.cc)
 target_link_libraries(hone PRIVATE hone_tuner CLI11::CLI11)
+add_dependencies(hone hone_front_ends)
 
-add_library(hone_library SHARED runtime/api/c_api.cc)
-add_library(hone::hone ALIAS hone_library)
-set_target_properties(hone_library PROPERTIES OUTPUT_NAME hone SOVERSION 0
-  LINK_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/api/exports.map")
-target_include_directories(hone_library PUBLIC "${PROJECT_SOURCE_DIR}/include")
-target_link_libraries(hone_library PRIVATE hone_runtime)
+# A shared library, hone::NAME, that exports only what the folder's exports.map lists.
+function(hone_public_library target name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  set(exports "${PROJECT_SOURCE_DIR}/${folder}/exports.map")
+  add_library(${target} SHARED ${sources})
+  add_library(hone::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} SOVERSION 0 LINK_DEPENDS "${exports}")
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+  target_link_libraries(${target} PRIVATE ${ARGN})
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}")
+endfunction()
+
+hone_public_library(hone_library hone runtime/api hone_runtime)
+set_target_properties(hone_library PROPERTIES OUTPUT_NAME hone)
+add_dependencies(hone_library hone_front_ends)
 # It stays loaded after dlclose, because its pool's threads run its code.
-target_link_options(hone_library PRIVATE
-  "LINKER:--version-script=${PROJECT_SOURCE_DIR}/runtime/api/exports.map" LINKER:-z,nodelete)
+target_link_options(hone_library PRIVATE LINKER:-z,nodelete)
+hone_public_library(hone_search search tuner/api hone_strategies)
 
 if(HONE_BENCHMARKS)
   add_subdirectory(benchmarks)

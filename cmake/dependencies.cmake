@@ -39,4 +39,4 @@ function(hone_llvm_library name)
 endfunction()
 
 hone_llvm_library(llvm_support support)
-hone_llvm_library(llvm_compiler orcjit orcdebugging orctargetprocess passes irreader nativecodegen nvptxcodegen)
+hone_llvm_library(llvm_compiler orcjit orcdebugging orctargetprocess passes irreader linker native nvptxcodegen)

@@ -1,6 +1,7 @@
 // What a compiled kernel looks like from outside.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace hone {
@@ -20,8 +21,20 @@ inline constexpr const char* kParallelForName = "hone_parallel_for";
 // are in host memory, and the rest in the device's, aligned to 16 bytes. hone_prepare fills host memory.
 using GpuEntryFunction = void(void* const* arguments, const void* constants, void* workspace, void* launcher);
 
-// void hone_gpu_launch(void* launcher, int32_t kernel, int32_t blocks, int32_t threads, void** parameters)
+struct LaunchShape {
+  std::array<int64_t, 3> blocks = {1, 1, 1};
+  std::array<int64_t, 3> threads = {1, 1, 1};
+  int64_t shared_bytes = 0;  // dynamic, beyond what the kernel always has
+};
+// void hone_gpu_launch(void* launcher, int32_t kernel, const LaunchShape* shape, void** parameters)
 inline constexpr const char* kGpuLaunchName = "hone_gpu_launch";
+
+// For host code that is the user's, which hands kernels its own memory. It shares each buffer of a launch,
+// and then passes each pointer as it is located. void* launcher(); void share(uintptr_t address, int64_t
+// bytes); void* locate(void* pointer)
+inline constexpr const char* kGpuLauncherName = "hone_gpu_launcher";
+inline constexpr const char* kGpuShareName = "hone_gpu_share";
+inline constexpr const char* kGpuLocateName = "hone_gpu_locate";
 
 // Kernel i of a device module has this name, followed by i.
 inline constexpr const char* kGpuKernelPrefix = "hone_kernel_";

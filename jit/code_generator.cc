@@ -24,6 +24,7 @@ const llvm::Target& FindTarget(const llvm::Triple& triple) {
   [[maybe_unused]] static const bool initialized = [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
+    llvm::InitializeNativeTargetAsmParser();
     LLVMInitializeNVPTXTargetInfo();
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
@@ -114,8 +115,11 @@ std::unique_ptr<llvm::TargetMachine> CreateTargetMachine(const Machine& machine,
   std::vector<std::string> features;
   for (const std::string& feature : machine.features) features.push_back("+" + feature);
   for (const std::string& feature : machine.absent) features.push_back("-" + feature);
+  llvm::TargetOptions options;
+  // The JIT has no thread-local sections.
+  options.EmulatedTLS = !triple.isNVPTX();
   return std::unique_ptr<llvm::TargetMachine>(
-      target.createTargetMachine(triple, machine.cpu, llvm::join(features, ","), {}, llvm::Reloc::PIC_,
+      target.createTargetMachine(triple, machine.cpu, llvm::join(features, ","), options, llvm::Reloc::PIC_,
                                  llvm::CodeModel::Small, CodeGenLevel(level)));
 }
 

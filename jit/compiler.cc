@@ -54,7 +54,7 @@ class Compiler::Workshop {
     module.setDataLayout(target->createDataLayout());
     build(module);
     Optimize(module, *target, options);
-    std::string code = GenerateCode(module, *target, options);
+    std::string code = options.generates_code ? GenerateCode(module, *target, options) : "";
     if (!errors_.empty()) throw Error("LLVM failed: " + errors_);
     if (options.hooks.after_code_generation) options.hooks.after_code_generation(code);
     return code;

@@ -10,4 +10,10 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The object is sound, but a library is missing.
+class UndefinedSymbol : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace hone::jit

@@ -74,7 +74,7 @@ void RunPasses(llvm::Module& module, llvm::TargetMachine& machine, const Compile
   llvm::PipelineTuningOptions tuning;
   tuning.LoopVectorization = options.loop_vectorizer;
   tuning.SLPVectorization = options.slp_vectorizer;
-  tuning.LoopUnrolling = tuning.LoopInterleaving = options.expensive_passes;
+  tuning.LoopUnrolling = tuning.LoopInterleaving = options.expensive_passes && options.loop_unrolling;
   llvm::PassInstrumentationCallbacks callbacks;
   if (options.hooks.before_pass) {
     callbacks.registerBeforeNonSkippedPassCallback(

@@ -42,13 +42,15 @@ struct CompileOptions {
   std::string passes;        // in the syntax of `opt -passes`; replaces the standard pipeline
   bool loop_vectorizer = true;
   bool slp_vectorizer = true;
+  bool loop_unrolling = true;
   // Loop unrolling and interleaving, strength reduction, instruction scheduling and the like. Code that
   // is already unrolled and in a good order compiles much faster without them.
   bool expensive_passes = true;
   FastMath fast_math;
   Prelude prelude;
   Hooks hooks;
-  bool assembly = false;  // emit text, not an object
+  bool assembly = false;       // emit text, not an object
+  bool generates_code = true;  // else only the hooks see the result
 };
 
 }  // namespace hone::jit

@@ -9,6 +9,8 @@
 #include <llvm/ExecutionEngine/Orc/TargetProcess/JITLoaderPerf.h>
 #include <llvm/Object/ObjectFile.h>
 
+#include <llvm/ExecutionEngine/Orc/EHFrameRegistrationPlugin.h>
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 
@@ -42,7 +44,11 @@ struct Session::State {
   void* Resolve(const std::string& name) {
     const std::scoped_lock lock(mutex);
     const auto found = registry.find(name);
-    return found != registry.end() ? found->second : dlsym(RTLD_DEFAULT, name.c_str());
+    if (found != registry.end()) return found->second;
+    for (void* library : linked) {
+      if (void* address = dlsym(library, name.c_str())) return address;
+    }
+    return dlsym(RTLD_DEFAULT, name.c_str());
   }
 
   orc::ExecutionSession session;
@@ -50,9 +56,12 @@ struct Session::State {
   std::atomic<uint64_t> libraries = 0;
   std::mutex mutex;
   std::map<std::string, void*> registry = SupportSymbols();
+  std::vector<void*> linked;
 };
 
 Session::Session(const SessionOptions& options) : state_(std::make_shared<State>(options)) {
+  state_->linker.addPlugin(
+      Check(orc::EHFrameRegistrationPlugin::Create(state_->session), "cannot start the JIT"));
   if (options.register_with_gdb) {
     llvm::Error error = llvm::Error::success();
     auto plugin = std::make_shared<orc::ELFDebugObjectPlugin>(state_->session, /*RequireDebugSections=*/false,
@@ -75,6 +84,13 @@ void Session::Register(const std::string& name, void* address) {
   state_->registry[name] = address;
 }
 
+void Session::Link(const std::string& library) {
+  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) throw UndefinedSymbol(std::string("cannot link ") + dlerror());
+  const std::scoped_lock lock(state_->mutex);
+  if (std::ranges::count(state_->linked, handle) == 0) state_->linked.push_back(handle);
+}
+
 LoadedCode Session::Load(std::string_view object) {
   const std::string doing = "cannot link the object";
   orc::ExecutionSession& session = state_->session;
@@ -91,7 +107,8 @@ LoadedCode Session::Load(std::string_view object) {
     } else if (void* address = state_->Resolve(name)) {
       imports[session.intern(name)] = {orc::ExecutorAddr::fromPtr(address), llvm::JITSymbolFlags::Exported};
     } else if ((flags & llvm::object::SymbolRef::SF_Weak) == 0) {
-      throw Error("undefined symbol '" + name + "': it is neither registered nor in this process");
+      throw UndefinedSymbol("undefined symbol '" + name +
+                            "': it is neither registered, nor in a linked library or this process");
     }
   }
 

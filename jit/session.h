@@ -48,6 +48,10 @@ class Session {
   // half-precision helpers. Names it lacks are sought in the process.
   void Register(const std::string& name, void* address);
 
+  // Loads a shared library for good, and adds its symbols to the registry, after those registered by name.
+  // Throws UndefinedSymbol.
+  void Link(const std::string& library);
+
   // Throws Error, naming any symbol that cannot be resolved.
   LoadedCode Load(std::string_view object);
 

@@ -13,6 +13,7 @@
 #include "results/neighbours.h"
 #include "results/schema.h"
 #include "search_spaces/input_limits.h"
+#include "search_spaces/problem/problem.h"
 #include "search_spaces/text.h"
 
 namespace hone {
@@ -81,8 +82,11 @@ int64_t Database::Intern(const Context& context) {
   };
   // A workload that came from a published file gets its source.
   if (find() > 0 && FindWorkload(workload)) return find();
-  const std::string source = Hash(spec.source.text);
-  connection_.Query("INSERT OR IGNORE INTO sources VALUES (?, ?)", {source, spec.source.text});
+  // Of a user's own source only the hash is kept, so that no database says what to compile.
+  const Problem* problem = context.workload.problem.get();
+  const std::string source = problem != nullptr ? problem->source_hash : Hash(spec.source.text);
+  connection_.Query("INSERT OR IGNORE INTO sources VALUES (?, ?)",
+                    {source, problem != nullptr ? "" : spec.source.text});
   connection_.Query(
       "INSERT INTO workloads VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET (text, source, kernel, "
       "settings) = "
@@ -298,7 +302,7 @@ std::optional<WorkloadSpec> Database::FindWorkload(const std::string& id) {
   std::optional<WorkloadSpec> spec;
   connection_.Query(
       "SELECT w.text, s.text, kernel, settings FROM workloads w JOIN sources s ON s.hash = source WHERE id = "
-      "? AND source <> ''",
+      "? AND source <> '' AND s.text <> ''",
       {id}, [&](const sql::Row& row) {
         spec = {row.Text(0), {"<stored>", row.Text(1)}, row.Text(2), ParseSettings(row.Text(3))};
       });

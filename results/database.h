@@ -66,7 +66,7 @@ class Database {
   // Every entry that has a champion that counts, or with `unfinished` any that has a trial; ordered by their
   // text.
   std::vector<Entry> Entries(bool unfinished = false);
-  // Nothing if its source is not stored, as in a published file.
+  // Nothing if its source is not stored, as in a published file or for a problem file.
   std::optional<WorkloadSpec> FindWorkload(const std::string& id);
   // A job that is not stored has spent nothing.
   Job FindJob(const std::string& name);

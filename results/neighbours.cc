@@ -6,6 +6,7 @@
 #include <set>
 
 #include "search_spaces/language/lexer.h"
+#include "search_spaces/problem/problem.h"
 #include "search_spaces/text.h"
 
 namespace hone {
@@ -63,7 +64,9 @@ double ShapeDistance(Settings ours, const Settings& theirs) {
 std::string FamilyOf(const Workload& workload) {
   const WorkloadSpec& spec = workload.spec;
   std::string text = spec.kernel;
-  if (!IsBuiltin(spec.text.substr(0, spec.text.find(' ')))) {
+  if (workload.problem) {
+    text = "problem " + workload.problem->kernel;
+  } else if (!IsBuiltin(spec.text.substr(0, spec.text.find(' ')))) {
     for (const Token& token : Tokenize(spec.source)) text.append(" ").append(token.text);
   }
   for (const Tensor& tensor : workload.program.tensors) text.append(" ").append(Name(tensor.type));

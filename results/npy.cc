@@ -23,10 +23,18 @@ namespace {
 constexpr llvm::StringLiteral kMagic = "\x93NUMPY";
 constexpr size_t kMaxHeaderBytes = 1 << 16;
 
-// By ScalarType.
-constexpr auto kCodes = std::to_array<std::string_view>({"b1", "u1", "i1", "i4", "f2", "f4", "f4", "f8"});
-constexpr auto kDtypes = std::to_array<std::string_view>(
-    {"bool", "uint8", "int8", "int32", "float16", "float32", "float32", "float64"});
+// Such as "f4".
+std::string CodeOf(ScalarType type) {
+  return fmt::format("{}{}", Traits(type).numpy_name[0], type == ScalarType::kBF16 ? 4 : Bytes(type));
+}
+
+std::string DescribeCode(const std::string& code) {
+  for (int i = 0; i < kScalarTypes; ++i) {
+    const auto type = static_cast<ScalarType>(i);
+    if (CodeOf(type) == code) return std::string(Traits(type).numpy_name);
+  }
+  return "dtype '" + code + "'";
+}
 
 struct Array {
   std::string code;  // such as "f4"
@@ -90,23 +98,21 @@ void ConvertElements(ScalarType from, const char* in, ScalarType to, char* out, 
 
 }  // namespace
 
-void ReadNpy(const std::string& path, const Tensor& tensor, char* elements) {
+void ReadNpy(const std::string& path, const Tensor& tensor, char* elements, bool any_shape) {
   const auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
   if (!file) Fail("cannot read {}: {}", path, file.getError().message());
   const Array array = ParseFile(path, (*file)->getBuffer());
 
-  const auto type = static_cast<size_t>(tensor.type);
   const bool brain = tensor.type == ScalarType::kBF16;
   const bool raw_bits = brain && (array.code == "V2" || array.code == "u2");
-  if (!raw_bits && array.code != kCodes[type]) {
-    const auto* known = std::ranges::find(kCodes, array.code);
-    const std::string held =
-        known != kCodes.end() ? std::string(kDtypes[known - kCodes.begin()]) : "dtype '" + array.code + "'";
-    Fail("{} holds {}, but '{}' is {}; convert it with astype(numpy.{})", path, held, tensor.name,
-         Name(tensor.type), kDtypes[type]);
+  if (!raw_bits && array.code != CodeOf(tensor.type)) {
+    Fail("{} holds {}, but '{}' is {}; convert it with astype(numpy.{})", path, DescribeCode(array.code),
+         tensor.name, Name(tensor.type), Traits(tensor.type).numpy_name);
   }
   const bool one_element = tensor.shape.empty() && array.shape == std::vector<int64_t>{1};
-  if (array.shape != tensor.shape && !one_element) {
+  const bool flattens = any_shape && Tensor{.shape = array.shape}.Elements() == tensor.Elements() &&
+                        std::ranges::count(array.shape, -1) == 0;
+  if (array.shape != tensor.shape && !one_element && !flattens) {
     Fail("{} has shape [{}], but '{}' is {}", path, fmt::join(array.shape, ", "), tensor.name,
          tensor.TypeText());
   }
@@ -121,10 +127,9 @@ void ReadNpy(const std::string& path, const Tensor& tensor, char* elements) {
 }
 
 void WriteNpy(const std::string& path, const Tensor& tensor, const char* elements) {
-  std::string header =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  Bytes(tensor.type) == 1 ? '|' : '<', kCodes[static_cast<size_t>(tensor.type)],
-                  fmt::join(tensor.shape, ", "), tensor.shape.size() == 1 ? "," : "");
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                   Bytes(tensor.type) == 1 ? '|' : '<', CodeOf(tensor.type),
+                                   fmt::join(tensor.shape, ", "), tensor.shape.size() == 1 ? "," : "");
   constexpr int64_t kPrefixBytes = 10;
   header.resize(RoundUp(kPrefixBytes + std::ssize(header) + 1, 64) - kPrefixBytes - 1, ' ');
   header += '\n';

@@ -8,7 +8,7 @@ namespace {
 
 constexpr auto kOutcomes = std::to_array<std::string_view>(
     {"measured", "duplicate", "wrong", "rejected", "crashed", "timed_out", "out_of_memory"});
-constexpr auto kPhases = std::to_array<std::string_view>({"", "compile", "check", "time"});
+constexpr auto kPhases = std::to_array<std::string_view>({"", "compile", "check", "time", "link"});
 
 constexpr auto kMarks = std::to_array<std::string_view>({"pin", "unpin", "ban", "unban"});
 

@@ -22,7 +22,7 @@ enum class Outcome : uint8_t {
   kOutOfMemory,
 };
 
-enum class Phase : uint8_t { kNone, kCompile, kCheck, kTime };
+enum class Phase : uint8_t { kNone, kCompile, kCheck, kTime, kLink };
 
 std::string_view Name(Outcome outcome);
 std::string_view Name(Phase phase);

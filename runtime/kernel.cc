@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/hardware.h"
+#include "runtime/workload_compiler.h"
 
 namespace hone {
 namespace {
@@ -22,7 +23,7 @@ KernelObject Kernel::Compile(const Workload& workload, const Target& target, con
            tensor.TypeText(), i);
     }
   }
-  KernelObject object = KernelCompiler::Shared().Compile(program, target, selection.schedule);
+  KernelObject object = CompileWorkload(workload, target, selection.schedule);
   if (!target.IsGpu())
     RequireMemory(static_cast<double>(object.memory.constant_bytes + object.memory.workspace_bytes),
                   workload.spec.text);
@@ -46,14 +47,15 @@ void RunOnHostMemory(const Kernel& kernel, const Program& program, const std::ve
   std::vector<void*> pointers = arguments;
   for (size_t i = 0; i < ids.size(); ++i) {
     const Tensor& tensor = program.tensors[ids[i]];
-    if (tensor.shape.empty()) continue;
+    if (tensor.IsScalar()) continue;
     pointers[i] = memory.emplace_back(gpu->Allocate(tensor.SizeBytes())).get();
-    if (tensor.IsGiven()) gpu->Copy(pointers[i], arguments[i], tensor.SizeBytes(), nullptr);
+    if (tensor.IsGiven() || program.IsOpaque())
+      gpu->Copy(pointers[i], arguments[i], tensor.SizeBytes(), nullptr);
   }
   kernel.Run(pointers.data());
   for (size_t i = 0; i < ids.size(); ++i) {
     const Tensor& tensor = program.tensors[ids[i]];
-    if (!tensor.shape.empty() && !tensor.IsGiven())
+    if (!tensor.IsScalar() && tensor.IsResult())
       gpu->Copy(arguments[i], pointers[i], tensor.SizeBytes(), nullptr);
   }
   gpu->Wait(nullptr);

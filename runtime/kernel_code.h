@@ -13,6 +13,14 @@ struct KernelArgument {
   int64_t bytes = 0;
   bool given = false;
   bool scalar = false;
+  bool written = false;
+};
+
+// A variable of the device code, which is set from part of the constants.
+struct DeviceVariable {
+  std::string name;
+  int64_t offset = 0;
+  int64_t bytes = 0;
 };
 
 struct KernelCode {
@@ -24,6 +32,8 @@ struct KernelCode {
   std::vector<int64_t> shared_bytes;  // of each GPU kernel
   // The address of another of its functions. It keeps the JIT's code alive, and is empty for linked code.
   std::function<void*(const std::string&)> find;
+  std::string kernel_name;  // of the only GPU kernel, if it is not named as codegen/abi.h says
+  std::vector<DeviceVariable> variables;
 };
 
 inline GpuEntryFunction* GpuEntryOf(const KernelCode& code) {

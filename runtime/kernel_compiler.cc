@@ -4,10 +4,11 @@
 
 #include "codegen/llvm/emitter.h"
 #include "codegen/loop_ir/launches.h"
-#include "runtime/core/gpu_launch.h"
+
 #include "runtime/core/parallel_for.h"
 #include "runtime/emulator/instructions.h"
 #include "runtime/emulator/retarget.h"
+#include "runtime/gpu/launcher.h"
 #include "search_spaces/error.h"
 #include "search_spaces/text.h"
 
@@ -26,7 +27,11 @@ jit::CompileOptions HostOptions() {
 
 }  // namespace
 
-std::string KernelObject::Hash() const { return hone::Hash(ptx.empty() ? code : code + ptx); }
+std::string KernelObject::Hash() const {
+  std::string all = code + ptx + Join(libraries);
+  for (const int64_t bytes : shared_bytes) all += fmt::format(" {}", bytes);
+  return hone::Hash(all);
+}
 
 jit::Machine DeviceMachineFor(const Target& target) {
   // Newer cards compile sm_90's PTX. Version 7.8 is the first that has sm_90, and 11.8 the first driver.
@@ -56,7 +61,11 @@ jit::CompileOptions KernelOptions(const Target& target) {
 
 KernelCompiler::KernelCompiler() : session_(SessionOptionsFromEnvironment()) {
   session_.Register(kParallelForName, reinterpret_cast<void*>(&ParallelFor));
-  session_.Register(kGpuLaunchName, reinterpret_cast<void*>(&GpuLauncher::Entry));
+  session_.Register(kGpuLaunchName, reinterpret_cast<void*>(&GpuLauncher::Launch));
+  session_.Register(kGpuLauncherName, reinterpret_cast<void*>(&GpuLauncher::Current));
+  session_.Register(kGpuShareName, reinterpret_cast<void*>(&GpuLauncher::Share));
+  session_.Register(kGpuLocateName, reinterpret_cast<void*>(&GpuLauncher::Locate));
+
   emulator::RegisterSymbols(session_);
 }
 
@@ -105,7 +114,7 @@ std::vector<KernelArgument> ArgumentsOf(const Program& program) {
   std::vector<KernelArgument> arguments;
   for (const int id : program.Arguments()) {
     const Tensor& tensor = program.tensors[id];
-    arguments.push_back({tensor.SizeBytes(), tensor.IsGiven(), tensor.shape.empty()});
+    arguments.push_back({tensor.SizeBytes(), tensor.IsGiven(), tensor.IsScalar(), tensor.IsResult()});
   }
   return arguments;
 }
@@ -118,10 +127,13 @@ KernelCode LoadCode(const Program& program, const KernelObject& object) {
           ArgumentsOf(program),
           object.ptx,
           object.shared_bytes,
-          [loaded](const std::string& name) { return loaded->code.Find(name); }};
+          [loaded](const std::string& name) { return loaded->code.Find(name); },
+          object.kernel_name,
+          object.variables};
 }
 
 LoadedKernel KernelCompiler::Load(const KernelObject& object) {
+  for (const std::string& library : object.libraries) session_.Link(library);
   LoadedKernel kernel{session_.Load(object.code), object.memory};
   kernel.entry = kernel.code.FindFunction<EntryFunction>(kEntryName);
   if (object.memory.constant_bytes > 0)

@@ -16,6 +16,11 @@ struct KernelObject {
   std::string ptx;
   std::vector<int64_t> shared_bytes;  // of each GPU kernel
 
+  // Of a user's own source.
+  std::string kernel_name;
+  std::vector<DeviceVariable> variables;
+  std::vector<std::string> libraries;  // to link before it is loaded
+
   std::string Hash() const;
 };
 

@@ -5,7 +5,8 @@
 
 #include "results/neighbours.h"
 #include "runtime/build_identity.h"
-#include "search_spaces/legality.h"
+
+#include "codegen/source/substitution.h"
 #include "search_spaces/schedule_space.h"
 #include "search_spaces/text.h"
 
@@ -42,8 +43,15 @@ class Selector {
   Selection Run() {
     std::optional<Selection> selection = Own();
     for (Database& layer : layers_) {
-      if (!selection)
-        selection = Borrow(layer, Match::kNearest, layer.NearestShapes(workload_, key_, kMostNeighbours));
+      if (selection) break;
+      const std::vector<Key> shapes = layer.NearestShapes(workload_, key_, kMostNeighbours);
+      // Nothing says that a user's configuration is right for a source or sizes that it was not checked with.
+      if (!workload_.problem) {
+        selection = Borrow(layer, Match::kNearest, shapes);
+      } else if (!shapes.empty() && problem_.empty()) {
+        problem_ =
+            "the source, a file that it includes, or the problem has changed since this kernel was tuned";
+      }
     }
     for (Database& layer : layers_) {
       if (!selection) selection = Borrow(layer, Match::kCompatible, layer.OtherHardware(key_, target_));
@@ -51,7 +59,7 @@ class Selector {
     if (selection) return std::move(*selection);
     if (problem_.empty())
       problem_ = layers_.empty() ? "there is no database" : "the database has no entry for this workload";
-    return {Match::kDefault, DefaultSchedule(workload_.program, target_), std::nullopt, problem_};
+    return {Match::kDefault, DefaultSchedule(workload_, target_), std::nullopt, problem_};
   }
 
  private:
@@ -77,8 +85,7 @@ class Selector {
                           "tuned for this workload, hardware and compiler build",
                           layer.connection().path()};
       try {
-        selection.schedule = ScheduleFromJson(champion->candidate.schedule);
-        ApplySchedule(workload_.program, target_, selection.schedule);
+        selection.schedule = NormalSchedule(workload_, champion->candidate.schedule, &target_);
       } catch (const Error& error) {
         problem_ = fmt::format("the stored entry cannot be used: {}", error.what());
         continue;
@@ -104,8 +111,8 @@ class Selector {
                                 ? 1 + kGainPerDoubling * ShapeDistance(workload_.spec.settings, settings)
                                 : 0;
       const bool carries = champion->default_ns == 0 || champion->default_ns >= needed * champion->time_ns;
-      const std::optional<Schedule> schedule = Adapt(carries ? champion->candidate.point : Point());
-      if (!schedule) continue;
+      const std::string schedule = Adapt(carries ? champion->candidate.point : Point());
+      if (schedule.empty() || standing_.Bans(schedule)) continue;
       std::string difference = match == Match::kNearest
                                    ? DifferentSettings(workload_.spec.settings, settings)
                                    : CompareHardware(HardwareIdentity(target_), entry.hardware).text;
@@ -114,7 +121,7 @@ class Selector {
       if (key.timing != key_.timing)
         difference += fmt::format("{}timing {}", difference.empty() ? "" : "; ", key.timing);
       return Selection{
-          match, *schedule, champion,
+          match, schedule, champion,
           fmt::format("adapted from {} on {}, which has {}", entry.workload, entry.target, difference),
           layer.connection().path()};
     }
@@ -122,7 +129,10 @@ class Selector {
   }
 
   // Takes another space's choices, one after another, into this workload's own, so the result is legal here.
-  std::optional<Schedule> Adapt(const Point& borrowed) const {
+  // Empty if they lead nowhere.
+  std::string Adapt(const Point& borrowed) const {
+    if (workload_.problem)
+      return Realize(*MakeSpace(workload_, target_), Follow(borrowed)).value_or(Candidate()).schedule;
     const std::unique_ptr<ScheduleSpace> space = MakeSpace(workload_.program, target_);
     Schedule schedule;
     const double limit = kMostModelledLoss * space->Build(ChoosePreferred, schedule);
@@ -136,8 +146,7 @@ class Selector {
         space->Build(Follow(kept), all) <= limit ? void(schedule = all) : kept.pop_back();
       }
     }
-    if (!standing_.empty() && standing_.Bans(ToJson(schedule))) return std::nullopt;
-    return schedule;
+    return ToJson(schedule);
   }
 
   std::span<Database> layers_;
@@ -173,25 +182,41 @@ nlohmann::ordered_json Describe(const Workload& workload, const Target& target, 
     for (const int id : ids) {
       const Tensor& tensor = program.tensors[id];
       list.push_back({{"name", tensor.name},
-                      {"role", tensor.role == Role::kOutput ? "output" : "input"},
+                      {"role", tensor.IsResult() ? (tensor.IsGiven() ? "updated" : "output") : "input"},
                       {"type", Name(tensor.type)},
                       {"shape", tensor.shape},
+                      {"scalar", tensor.IsScalar()},
                       {"bytes", tensor.SizeBytes()}});
     }
     return list;
   };
   const std::optional<Champion>& champion = selection.champion;
-  return {{"workload", workload.spec.text},
-          {"target", ToString(target)},
-          {"match", Name(selection.match)},
-          {"reason", selection.reason},
-          {"best_ns", champion ? Json(champion->time_ns) : Json()},
-          {"confirmed_at", champion ? Json(champion->confirmed_at) : Json()},
-          {"pinned", champion && champion->pinned},
-          {"database", champion ? Json(selection.database) : Json()},
-          {"arguments", tensors(program.Arguments())},
-          {"constants", tensors(program.WithRole(Role::kConstant))},
-          {"schedule", Json::parse(ToJson(selection.schedule))}};
+  Json description = {{"workload", workload.spec.text},
+                      {"target", ToString(target)},
+                      {"match", Name(selection.match)},
+                      {"reason", selection.reason},
+                      {"best_ns", champion ? Json(champion->time_ns) : Json()},
+                      {"confirmed_at", champion ? Json(champion->confirmed_at) : Json()},
+                      {"pinned", champion && champion->pinned},
+                      {"database", champion ? Json(selection.database) : Json()},
+                      {"arguments", tensors(program.Arguments())},
+                      {"constants", tensors(program.WithRole(Role::kConstant))},
+                      {"schedule", Json::parse(selection.schedule)}};
+  if (workload.problem) {
+    description["flags"] = DefineFlags(workload, selection.schedule);
+    description["source_hash"] = workload.problem->source_hash;
+  }
+  return description;
+}
+
+std::vector<std::string> DefineFlags(const Workload& workload, const std::string& schedule) {
+  if (!workload.problem) Fail("only a problem file's parameters can be given as flags");
+  const Parameters& parameters = workload.problem->parameters;
+  std::vector<std::string> flags;
+  for (const auto& [name, value] : MacrosOf(parameters, ConfigurationOf(parameters, schedule))) {
+    if (!IsCompilerKnob(name)) flags.push_back(fmt::format("-D{}={}", name, value));
+  }
+  return flags;
 }
 
 Selection Select(std::span<Database> layers, const Workload& workload, const Target& target) {

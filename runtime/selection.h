@@ -6,7 +6,6 @@
 #include <string>
 
 #include "results/database.h"
-#include "search_spaces/schedule.h"
 
 namespace hone {
 
@@ -22,7 +21,7 @@ std::string_view Name(Match match);
 
 struct Selection {
   Match match = Match::kDefault;
-  Schedule schedule;
+  std::string schedule;
   std::optional<Champion> champion;  // unless the match is kDefault
   std::string reason;
   std::string database;  // the path of the one that has the champion
@@ -31,6 +30,9 @@ struct Selection {
 // Takes the best kind of match that any of `layers` has, from the first that has it. The marks of all of them
 // count.
 Selection Select(std::span<Database> layers, const Workload& workload, const Target& target);
+
+// For a user's own source: the schedule as a C compiler's options.
+std::vector<std::string> DefineFlags(const Workload& workload, const std::string& schedule);
 
 // The workload's arguments and constants, the match with its reason and time, and the schedule.
 nlohmann::ordered_json Describe(const Workload& workload, const Target& target, const Selection& selection);

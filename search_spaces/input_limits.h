@@ -20,4 +20,10 @@ inline constexpr int kMaxThreads = 1024;
 
 inline constexpr int64_t kMaxShards = 10'000;
 
+// docs/own-source.md lists these.
+inline constexpr int64_t kMaxSourceBytes = int64_t{64} << 20;  // a kernel file with all that it includes
+inline constexpr int kMaxParameters = 256;
+inline constexpr int64_t kMaxListLength = 1 << 16;
+inline constexpr int64_t kMaxFormulaSteps = 1 << 22;
+
 }  // namespace hone

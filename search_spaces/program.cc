@@ -78,7 +78,12 @@ std::vector<int> Program::WithRole(Role role) const {
 }
 
 std::vector<int> Program::Arguments() const {
-  std::vector<int> arguments = WithRole(Role::kInput);
+  std::vector<int> arguments;
+  for (int i = 0; i < Count(tensors); ++i) {
+    if (IsOpaque() ? tensors[i].role != Role::kConstant : tensors[i].role == Role::kInput)
+      arguments.push_back(i);
+  }
+  if (IsOpaque()) return arguments;
   std::ranges::copy(WithRole(Role::kOutput), std::back_inserter(arguments));
   return arguments;
 }

@@ -10,17 +10,21 @@
 
 namespace hone {
 
-enum class Role : uint8_t { kInput, kConstant, kOutput, kTemporary };
+// Only users' own source has a tensor that is updated: read, and written.
+enum class Role : uint8_t { kInput, kConstant, kOutput, kTemporary, kUpdated };
 
 struct Tensor {
   std::string name;
   Role role = Role::kInput;
   ScalarType type = ScalarType::kF32;
   std::vector<int64_t> shape;
+  bool by_value = false;  // a scalar of several parts, such as a float4
 
   int64_t Elements() const;
   int64_t SizeBytes() const { return Elements() * Bytes(type); }
-  bool IsGiven() const { return role == Role::kInput || role == Role::kConstant; }
+  bool IsGiven() const { return role != Role::kOutput && role != Role::kTemporary; }
+  bool IsScalar() const { return shape.empty() || by_value; }
+  bool IsResult() const { return role == Role::kOutput || role == Role::kUpdated; }
   // Such as "f32[4, 8]".
   std::string TypeText() const;
 };
@@ -42,7 +46,9 @@ struct Program {
   std::vector<Tensor> tensors;          // inputs and outputs as declared, then temporaries
   std::vector<Definition> definitions;  // each reads only what is defined before it
 
-  // The tensors that hone_run takes: other inputs, then outputs.
+  // Of a user's own source, only the arguments are known.
+  bool IsOpaque() const { return definitions.empty(); }
+  // The tensors that hone_run takes: other inputs, then outputs; or for an opaque program, as declared.
   std::vector<int> Arguments() const;
   std::vector<int> WithRole(Role role) const;
 };

@@ -13,16 +13,23 @@ namespace {
 
 using enum ScalarType;
 
-constexpr std::array<ScalarTraits, 8> kTraits = {{
-    {"bool", 1, kBool, 0, 0, 0, 1},
-    {"u8", 1, kI32, 0, 0, 0, 255},
-    {"i8", 1, kI32, 0, 0, -128, 127},
-    {"i32", 4, kI32, 0, 0, INT32_MIN, INT32_MAX},
-    {"f16", 2, kF32, 11, -14, -65504, 65504},
-    {"bf16", 2, kF32, 8, -126, -0x1.FEp127, 0x1.FEp127},
-    {"f32", 4, kF32, 24, -126, -FLT_MAX, FLT_MAX},
-    {"f64", 8, kF64, 53, -1022, -DBL_MAX, DBL_MAX},
-}};
+constexpr auto kTraits = std::to_array<ScalarTraits>({
+    {"bool", "bool", 1, kBool, 0, 0, 0, 1},
+    {"u8", "uint8", 1, kI32, 0, 0, 0, 255},
+    {"i8", "int8", 1, kI32, 0, 0, -128, 127},
+    {"i32", "int32", 4, kI32, 0, 0, INT32_MIN, INT32_MAX},
+    {"f16", "float16", 2, kF32, 11, -14, -65504, 65504},
+    {"bf16", "float32", 2, kF32, 8, -126, -0x1.FEp127, 0x1.FEp127},
+    {"f32", "float32", 4, kF32, 24, -126, -FLT_MAX, FLT_MAX},
+    {"f64", "float64", 8, kF64, 53, -1022, -DBL_MAX, DBL_MAX},
+    {"i16", "int16", 2, kI32, 0, 0, INT16_MIN, INT16_MAX},
+    {"u16", "uint16", 2, kI32, 0, 0, 0, UINT16_MAX},
+    {"u32", "uint32", 4, kU32, 0, 0, 0, UINT32_MAX},
+    {"i64", "int64", 8, kI64, 0, 0, -0x1p63, 0x1p63 - 1024},
+    {"u64", "uint64", 8, kU64, 0, 0, 0, 0x1p64 - 2048},
+});
+
+static_assert(kTraits.size() == kScalarTypes);
 
 // Scaling by 2^112 moves a half's exponent field onto a float's, subnormals included.
 uint16_t HalfBits(double exact) {
@@ -49,6 +56,7 @@ void WithCodec(ScalarType type, const Action& action) {
            [](Element element) { return static_cast<double>(element); });
   };
   switch (type) {
+    case kBool:
     case kU8:
       return plain(uint8_t{});
     case kI8:
@@ -63,8 +71,16 @@ void WithCodec(ScalarType type, const Action& action) {
       return plain(float{});
     case kF64:
       return plain(double{});
-    case kBool:
-      break;
+    case kI16:
+      return plain(int16_t{});
+    case kU16:
+      return plain(uint16_t{});
+    case kU32:
+      return plain(uint32_t{});
+    case kI64:
+      return plain(int64_t{});
+    case kU64:
+      return plain(uint64_t{});
   }
   HONE_UNREACHABLE();
 }
@@ -74,7 +90,7 @@ void WithCodec(ScalarType type, const Action& action) {
 const ScalarTraits& Traits(ScalarType type) { return kTraits[static_cast<size_t>(type)]; }
 
 std::optional<ScalarType> ParseScalarType(std::string_view name) {
-  for (size_t i = 1; i < kTraits.size(); ++i) {
+  for (size_t i = 1; i <= static_cast<size_t>(kF64); ++i) {
     if (kTraits[i].name == name) return static_cast<ScalarType>(i);
   }
   return std::nullopt;

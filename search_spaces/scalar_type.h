@@ -8,11 +8,29 @@
 namespace hone {
 
 // Ordered so that, among the types values compute in, promotion takes the greater.
-// kBool is the type of conditions; no tensor holds it.
-enum class ScalarType : uint8_t { kBool, kU8, kI8, kI32, kF16, kBF16, kF32, kF64 };
+// kBool is the type of conditions. It and those after kF64 are in no tensor but the arguments of users' own
+// source.
+enum class ScalarType : uint8_t {
+  kBool,
+  kU8,
+  kI8,
+  kI32,
+  kF16,
+  kBF16,
+  kF32,
+  kF64,
+  kI16,
+  kU16,
+  kU32,
+  kI64,
+  kU64
+};
+
+inline constexpr int kScalarTypes = 13;
 
 struct ScalarTraits {
   std::string_view name;
+  std::string_view numpy_name;  // of the type that holds it in a NumPy file
   int bytes;
   ScalarType compute;  // the type that arithmetic on it uses
   int precision;       // significand bits; 0 for integers
@@ -25,9 +43,9 @@ const ScalarTraits& Traits(ScalarType type);
 inline std::string_view Name(ScalarType type) { return Traits(type).name; }
 inline int Bytes(ScalarType type) { return Traits(type).bytes; }
 inline ScalarType ComputeType(ScalarType type) { return Traits(type).compute; }
-inline bool IsFloat(ScalarType type) { return type >= ScalarType::kF16; }
+inline bool IsFloat(ScalarType type) { return type >= ScalarType::kF16 && type <= ScalarType::kF64; }
 
-// The tensor element type called `name`.
+// The kernel language's element type called `name`.
 std::optional<ScalarType> ParseScalarType(std::string_view name);
 
 // The language's conversion: to nearest even; integers saturate, and NaN gives 0.

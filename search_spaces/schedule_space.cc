@@ -2,6 +2,8 @@
 
 #include "search_spaces/cpu/cpu_space.h"
 #include "search_spaces/gpu/gpu_space.h"
+#include "search_spaces/legality.h"
+#include "search_spaces/problem/problem.h"
 
 namespace hone {
 
@@ -21,6 +23,24 @@ Schedule DefaultSchedule(const Program& program, const Target& target) {
   Schedule schedule;
   MakeSpace(program, target)->Build(ChoosePreferred, schedule);
   return schedule;
+}
+
+std::unique_ptr<Space> MakeSpace(const Workload& workload, const Target& target) {
+  if (workload.problem) return MakeParameterSpace(workload.problem->parameters);
+  return MakeSpace(workload.program, target);
+}
+
+std::string DefaultSchedule(const Workload& workload, const Target& target) {
+  if (!workload.problem) return ToJson(DefaultSchedule(workload.program, target));
+  return ScheduleOf(workload.problem->parameters, DefaultConfiguration(workload.problem->parameters));
+}
+
+std::string NormalSchedule(const Workload& workload, const std::string& schedule, const Target* target) {
+  if (workload.problem)
+    return ScheduleOf(workload.problem->parameters, ConfigurationOf(workload.problem->parameters, schedule));
+  const Schedule parsed = ScheduleFromJson(schedule);
+  if (target != nullptr) ApplySchedule(workload.program, *target, parsed);
+  return ToJson(parsed);
 }
 
 }  // namespace hone

@@ -6,6 +6,7 @@
 #include "search_spaces/schedule.h"
 #include "search_spaces/space.h"
 #include "search_spaces/target.h"
+#include "search_spaces/workload.h"
 
 namespace hone {
 
@@ -22,5 +23,12 @@ std::unique_ptr<ScheduleSpace> MakeSpace(const Program& program, const Target& t
 
 // The space's preferred point: the schedule that the model alone expects to be fastest.
 Schedule DefaultSchedule(const Program& program, const Target& target);
+
+// For a workload of either kind, with schedules as text. These throw Error. The space refers to the workload.
+std::unique_ptr<Space> MakeSpace(const Workload& workload, const Target& target);
+std::string DefaultSchedule(const Workload& workload, const Target& target);
+// The schedule as it is stored. With a target, it must be legal there.
+std::string NormalSchedule(const Workload& workload, const std::string& schedule,
+                           const Target* target = nullptr);
 
 }  // namespace hone

@@ -66,7 +66,7 @@ bool Odometer::Advance() {
   return !digits_.empty();
 }
 
-SpaceSize CountPoints(Space& space) {
+SpaceSize Space::Size() {
   // Knuth's estimate: a random walk stands for as many walks as the product of its branchings.
   std::mt19937_64 random(kEstimatingWalks);
   const Chooser at_random = ChooseAtRandom(random);
@@ -78,7 +78,7 @@ SpaceSize CountPoints(Space& space) {
       share *= static_cast<double>(knob.values.size());
       return at_random(knob);
     };
-    const bool valid = space.Walk(choose, nullptr).broken_constraint.empty();
+    const bool valid = Walk(choose, nullptr).broken_constraint.empty();
     walks += share;
     points += valid ? share : 0;
   }
@@ -87,7 +87,7 @@ SpaceSize CountPoints(Space& space) {
   Odometer odometer;
   double counted = 0;
   for (int i = 0; i < 4 * kMostPointsCounted; ++i) {
-    counted += space.Walk(odometer.Current(), nullptr).broken_constraint.empty() ? 1 : 0;
+    counted += Walk(odometer.Current(), nullptr).broken_constraint.empty() ? 1 : 0;
     if (!odometer.Advance()) return {counted, true};
   }
   return {std::round(std::max(points, counted)), false};

@@ -39,6 +39,11 @@ struct Verdict {
   double modelled_cost = 1;            // in any unit; constant if the space has no model
 };
 
+struct SpaceSize {
+  double points = 0;
+  bool exact = false;  // else an unbiased estimate from random walks
+};
+
 // Not thread-safe: a space may cache what it derives.
 class Space {
  public:
@@ -48,6 +53,8 @@ class Space {
   virtual Verdict Walk(const Chooser& choose, std::string* schedule) = 0;
   // Whether the preferred values are better than a guess.
   virtual bool HasPrior() const { return true; }
+  // Of the valid points.
+  virtual SpaceSize Size();
 };
 
 struct Candidate {
@@ -86,12 +93,6 @@ class Odometer {
   };
   std::vector<Digit> digits_;
 };
-
-struct SpaceSize {
-  double points = 0;
-  bool exact = false;  // else an unbiased estimate from random walks
-};
-SpaceSize CountPoints(Space& space);
 
 std::string ToJson(const Point& point);
 // Empty if `text` is not what ToJson writes.

@@ -12,7 +12,6 @@
 #include <system_error>
 
 #include "search_spaces/error.h"
-#include "search_spaces/input_limits.h"
 
 namespace hone {
 namespace {
@@ -26,14 +25,14 @@ std::optional<Number> ParseWhole(std::string_view text) {
   return value;
 }
 
-std::string ReadBytes(const std::string& path) {
+std::string ReadBytes(const std::string& path, int64_t most_bytes) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   std::string bytes;
   std::array<char, 1 << 14> block{};
   while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
     bytes.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
-    if (std::ssize(bytes) > kMaxTextFileBytes) {
-      Fail("{} is larger than the limit of {} MiB", path, kMaxTextFileBytes >> 20);
+    if (std::ssize(bytes) > most_bytes) {
+      Fail("{} is larger than the limit of {} MiB", path, most_bytes >> 20);
     }
   }
   if (!file || std::ferror(file.get()) != 0) {
@@ -44,11 +43,12 @@ std::string ReadBytes(const std::string& path) {
 
 }  // namespace
 
-std::string ReadTextFile(const std::string& path) {
-  const std::string bytes = ReadBytes(path);
-  if (bytes.find('\0') != std::string::npos) Fail("{} is not UTF-8 text; save it as UTF-8", path);
+std::string ReadTextFile(const std::string& path, int64_t most_bytes) {
+  const std::string bytes = ReadBytes(path, most_bytes);
+  if (bytes.find('\0') != std::string::npos) throw NotText(path + " is not UTF-8 text; save it as UTF-8");
   llvm::StringRef rest = bytes;
   rest.consume_front("\xEF\xBB\xBF");
+  if (!rest.contains('\r')) return rest.str();
   std::string text;
   for (size_t i = 0; i < rest.size(); ++i) {
     if (!rest.substr(i).starts_with("\r\n")) text += rest[i] == '\r' ? '\n' : rest[i];

@@ -7,11 +7,19 @@
 #include <string_view>
 #include <vector>
 
+#include "search_spaces/error.h"
+#include "search_spaces/input_limits.h"
+
 namespace hone {
 
+class NotText : public Error {
+ public:
+  using Error::Error;
+};
+
 // The file as UTF-8 with no byte-order mark and with line feeds for line ends. Throws Error if it
-// cannot be read, is not text, or exceeds kMaxTextFileBytes.
-std::string ReadTextFile(const std::string& path);
+// cannot be read, is not text, or exceeds the limit.
+std::string ReadTextFile(const std::string& path, int64_t most_bytes = kMaxTextFileBytes);
 
 // The whole of `text` as a decimal number, or nothing.
 std::optional<int64_t> ParseInteger(std::string_view text);

@@ -1,10 +1,13 @@
 #include "search_spaces/workload.h"
 
+#include <llvm/ADT/StringRef.h>
+
 #include <algorithm>
 #include <filesystem>
 
 #include "search_spaces/builtins/builtins.h"
 #include "search_spaces/language/parser.h"
+#include "search_spaces/problem/t1.h"
 #include "search_spaces/text.h"
 
 namespace hone {
@@ -43,14 +46,21 @@ void LoadKernel(const std::string& word, WorkloadSpec& spec) {
   std::error_code ignored;
   const bool exists = std::filesystem::exists(word, ignored);
   if (!exists && word.find_first_of("./:") == std::string::npos) {
-    Fail("unknown kernel '{}' (name a .hone file or one of {}){}", word, Join(BuiltinNames()),
-         Suggest(word, BuiltinNames()));
+    Fail("unknown kernel '{}' (name a .hone file, a .json problem file, or one of {}){}", word,
+         Join(BuiltinNames()), Suggest(word, BuiltinNames()));
   }
   const size_t colon = word.rfind(':');
   const bool named =
       !exists && colon != std::string::npos && word.find_first_of("./", colon) == std::string::npos;
   spec.source.name = named ? word.substr(0, colon) : word;
-  spec.source.text = ReadTextFile(spec.source.name);
+  const std::string extension =
+      llvm::StringRef(std::filesystem::path(spec.source.name).extension().string()).lower();
+  for (const char* foreign : {".c", ".cc", ".cpp", ".cu", ".ll"}) {
+    if (extension == foreign)
+      Fail("{} needs a problem file, which gives its parameters and arguments; name that .json file", word);
+  }
+  spec.source.text =
+      ReadTextFile(spec.source.name, extension == ".mlir" ? kMaxSourceBytes : kMaxTextFileBytes);
   if (named) spec.kernel = word.substr(colon + 1);
 }
 
@@ -63,6 +73,14 @@ size_t LeadingSpace(std::string_view text) {
 }  // namespace
 
 Workload BindWorkload(WorkloadSpec spec) {
+  if (IsProblemFile(spec.source.name)) {
+    if (!spec.kernel.empty())
+      Fail("{} names its kernel itself; leave out :{}", spec.source.name, spec.kernel);
+    const auto problem = std::make_shared<Problem>(ReadProblem(spec.source, spec.settings));
+    return {std::move(spec), ProgramOf(*problem), Hash(problem->source_hash + problem->identity), problem};
+  }
+  if (llvm::StringRef(spec.source.name).ends_with_insensitive(".mlir"))
+    Fail("only `hone run` takes {} by itself; to tune it, name a problem file", spec.source.name);
   const bool builtin = spec.source.text == BuiltinText();
   const std::vector<syntax::Kernel> parsed = builtin ? std::vector<syntax::Kernel>() : Parse(spec.source);
   Program program = Bind(spec.source, Choose(builtin ? BuiltinKernels() : parsed, spec), spec.settings);
@@ -70,7 +88,7 @@ Workload BindWorkload(WorkloadSpec spec) {
   return {std::move(spec), std::move(program), std::move(id)};
 }
 
-Workload LoadWorkload(const std::vector<std::string>& words) {
+WorkloadSpec LoadSpec(const std::vector<std::string>& words) {
   if (words.empty()) Fail("the workload is empty; write one such as 'matmul M=64 N=64 K=64'");
   WorkloadSpec spec{.text = QuoteWord(words[0])};
   LoadKernel(words[0], spec);
@@ -82,7 +100,7 @@ Workload LoadWorkload(const std::vector<std::string>& words) {
     if (!spec.settings.emplace(name, word.substr(equals + 1)).second) Fail("{} is given twice", name);
     spec.text += " " + word;
   }
-  return BindWorkload(std::move(spec));
+  return spec;
 }
 
 Workload ParseWorkload(std::string_view text) { return LoadWorkload(SplitWords(text)); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,7 +9,9 @@
 
 namespace hone {
 
-// Everything needed to bind a workload again, in another process, without reading a file.
+struct Problem;
+
+// Everything needed to bind a workload again, in another process. Only a problem file makes that read files.
 struct WorkloadSpec {
   std::string text;  // such as "matmul M=8 N=8 K=8"
   Source source;
@@ -20,13 +23,15 @@ struct WorkloadSpec {
 struct Workload {
   WorkloadSpec spec;
   Program program;
-  std::string id;  // the same for any spelling, path, comments or names
+  std::string id;                          // the same for any spelling, path, comments or names
+  std::shared_ptr<const Problem> problem;  // for a user's own source; its program is opaque
 };
 
 // These throw Error.
 Workload BindWorkload(WorkloadSpec spec);
-// `words` are a kernel (a built-in, FILE or FILE:NAME), then NAME=VALUE settings.
-Workload LoadWorkload(const std::vector<std::string>& words);
+// `words` are a kernel (a built-in, FILE, FILE:NAME or a problem file), then NAME=VALUE settings.
+WorkloadSpec LoadSpec(const std::vector<std::string>& words);
+inline Workload LoadWorkload(const std::vector<std::string>& words) { return BindWorkload(LoadSpec(words)); }
 Workload ParseWorkload(std::string_view text);
 
 // Splits at white space, outside quotes, up to a `#` that starts a word. Space around the `=` and `,`

@@ -11,13 +11,14 @@
 #include "tuner/cli/tracking_commands.h"
 #include "tuner/measure/devices.h"
 #include "tuner/measure/worker.h"
-#include "tuner/search/strategy.h"
+#include "tuner/strategies/strategy.h"
 
 namespace hone {
 namespace {
 
 constexpr const char* kWorkloadHelp =
-    "A built-in or FILE.hone[:KERNEL], then its sizes: matmul M=512 N=512 K=512 T=bf16";
+    "A built-in, FILE.hone[:KERNEL] or a T1 problem FILE.json, then its sizes: matmul M=512 N=512 K=512 "
+    "T=bf16";
 
 constexpr const char* kSuiteHelp =
     "A workload, such as matmul M=512 N=512 K=512 or my.hone H=64,128; or FILE.suite";
@@ -32,6 +33,7 @@ class CommandLine {
         Join(BuiltinNames(), " ")));
     AddTune();
     AddLookup();
+    AddTrials();
     AddRun();
     AddShow();
     AddSpace();
@@ -103,6 +105,14 @@ class CommandLine {
         ->allow_extra_args(false);
   }
 
+  void AddLibraries(CLI::App& command) {
+    command
+        .add_option("--link", common_.libraries,
+                    "A shared library that your own source calls; may be repeated")
+        ->type_name("LIB")
+        ->allow_extra_args(false);
+  }
+
   template <typename Number>
   static void AddCount(CLI::App& command, const std::string& name, Number& count, int64_t least, int64_t most,
                        const std::string& help) {
@@ -129,6 +139,8 @@ class CommandLine {
                                 [this] { return Tune(common_, tune_); });
     AddWorkload(command, kSuiteHelp, /*required=*/false);
     AddLayers(command);
+    AddLibraries(command);
+    command.add_option("--t4", tune_.t4, "Also write the trials as a T4 results file")->type_name("FILE");
     command.add_option("--shard", tune_.shard, "Tune only part I of N, counted from 0")->type_name("I/N");
     command.add_flag(
         "--revalidate", tune_.revalidates,
@@ -162,19 +174,36 @@ class CommandLine {
   }
 
   void AddLookup() {
-    CLI::App& command = Command(app_, "lookup", "Say which schedule production would use, and why",
-                                "  hone lookup matmul M=512 N=512 K=512", [this] { return Lookup(common_); });
+    CLI::App& command =
+        Command(app_, "lookup", "Say which schedule production would use, and why",
+                "  hone lookup matmul M=512 N=512 K=512", [this] { return Lookup(common_, only_flags_); });
     AddWorkload(command);
     AddLayers(command);
+    command.add_flag("--flags", only_flags_, "For a problem file, print only its parameters, as -D options");
+  }
+
+  void AddTrials() {
+    CLI::App& command = Command(app_, "trials", "List a workload's trials, or write them as T4",
+                                "  hone trials problem.json --t4 results.json",
+                                [this] { return ListTrials(common_, file_); });
+    AddWorkload(command);
+    AddDatabaseOption(command);
+    command.add_option("--t4", file_, "Write a T4 results file")->type_name("FILE");
   }
 
   void AddRun() {
     CLI::App& command = Command(app_, "run", "Run a kernel as production would, on NumPy files",
-                                "  hone run matmul M=512 N=512 K=512 --in a=a.npy --in b=b.npy --out c=c.npy",
+                                "  hone run matmul M=512 N=512 K=512 --in a=a.npy --in b=b.npy --out "
+                                "c=c.npy\n  hone run launch.mlir --via spirv",
                                 [this] { return RunKernel(common_, run_); });
     AddWorkload(command);
     AddLayers(command);
-    command.add_option("--in", run_.inputs, "An input, const or not; one for each")->type_name("NAME=FILE");
+    AddLibraries(command);
+    command.add_option("--via", run_.via, "How an MLIR file's GPU kernels are lowered (default: nvvm)")
+        ->check(CLI::IsMember({"nvvm", "spirv"}))
+        ->type_name("");
+    command.add_option("--in", run_.inputs, "An input, const or not; one for each. A scalar may be a number")
+        ->type_name("NAME=FILE");
     command.add_option("--out", run_.outputs, "An output to save; at least one")->type_name("NAME=FILE");
   }
 
@@ -280,6 +309,7 @@ class CommandLine {
                 "A workload or FILE.suite (default: every champion). Google Benchmark's flags may follow",
                 /*required=*/false);
     AddLayers(command);
+    AddLibraries(command);
   }
 
   CLI::App& TrackingCommand(const std::string& name, const std::string& about, const std::string& examples,
@@ -488,14 +518,18 @@ class CommandLine {
   std::vector<std::string> files_;
   std::string file_;
   bool force_ = false;
+  bool only_flags_ = false;
   std::function<ExitCode()> chosen_;
 };
 
 int Main(int argc, char** argv) {
   // A file that cannot grow is then an error with a message, as a full disk is.
   std::signal(SIGXFSZ, SIG_IGN);
-  if (argc == 2 && std::string_view(argv[1]) == "worker") {
-    ServeAsWorker([](const OpenRequest& request) { return OpenDevice(request); });
+  if (argc >= 2 && std::string_view(argv[1]) == "worker") {
+    ServeAsWorker([&](const OpenRequest& request) {
+      LinkLibraries({.libraries = {argv + 2, argv + argc}});
+      return OpenDevice(request);
+    });
     return kDone;
   }
   const int code = CommandLine().Run(argc, argv);

@@ -123,8 +123,8 @@ class HostEmitter : public BlockEmitter {
                               ? b.CreateLoad(LlvmType(b.getContext(), {buffer.type, 1}), pointer)
                               : pointer);
     }
-    EmitGpuLaunch(b, b.GetInsertBlock()->getParent()->getArg(3),
-                  {launches_++, launch.shape.blocks, launch.shape.threads}, arguments);
+    EmitGpuLaunch(b, b.GetInsertBlock()->getParent()->getArg(3), launches_++,
+                  ConstantShape(b, {{launch.shape.blocks, 1, 1}, {launch.shape.threads, 1, 1}}), arguments);
   }
 
   int launches_ = 0;

@@ -2,18 +2,21 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include "codegen/abi.h"
+
 namespace hone {
 
-struct KernelLaunch {
-  int kernel = 0;
-  int64_t blocks = 1;
-  int64_t threads = 1;
-};
+// The fields of a LaunchShape, in order, as integers of any width.
+using ShapeValues = std::vector<llvm::Value*>;
+ShapeValues ConstantShape(llvm::IRBuilder<>& builder, const LaunchShape& shape);
 
-// Packs `arguments` as the CUDA driver takes them, and calls hone_gpu_launch. An argument is a pointer,
-// a bool, an integer of 8 to 64 bits, or any float. They live on the stack, and the driver copies them
-// during the call, so a launch can be captured in a graph.
-void EmitGpuLaunch(llvm::IRBuilder<>& builder, llvm::Value* launcher, KernelLaunch shape,
+// Calls hone_gpu_launch. `addresses` has that of each parameter's value.
+void EmitPackedLaunch(llvm::IRBuilder<>& builder, llvm::Value* launcher, int kernel, const ShapeValues& shape,
+                      llvm::ArrayRef<llvm::Value*> addresses);
+
+// The same for values. An argument is a pointer, a bool, an integer of 8 to 64 bits, or any float. They live
+// on the stack, and the driver copies them during the call, so a launch can be captured in a graph.
+void EmitGpuLaunch(llvm::IRBuilder<>& builder, llvm::Value* launcher, int kernel, const ShapeValues& shape,
                    llvm::ArrayRef<llvm::Value*> arguments);
 
 }  // namespace hone

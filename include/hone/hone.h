@@ -37,7 +37,8 @@ HONE_API int hone_compile(hone_library* library, const char* workload, const cha
                           const void* const* constants, hone_kernel** kernel);
 
 /* `args` points to the other inputs, then the outputs: dense, row-major, and aligned to their element
- * (64 bytes is fastest, 256 on CUDA). Outputs overlap nothing.
+ * (64 bytes is fastest, 256 on CUDA). Outputs overlap nothing. For a problem file they are its
+ * Arguments in their own order, less those in constant memory.
  *
  * On a CPU `stream` is NULL, and each calling thread keeps one workspace, as large as the largest it has
  * needed, until it ends.
@@ -65,6 +66,9 @@ HONE_API const char* hone_last_error(void);
 
 /* Makes `name` resolve to `address` in kernels compiled from now on. */
 HONE_API int hone_register_symbol(const char* name, void* address);
+
+/* The same for every symbol of a shared library, which is named as for dlopen and stays loaded. */
+HONE_API int hone_link(const char* shared_library);
 
 /* Must call task(closure, i) once for each i in [0, count), on any threads and in any order, and return
  * when all have. */

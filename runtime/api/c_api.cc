@@ -130,6 +130,13 @@ int hone_register_symbol(const char* name, void* address) {
   });
 }
 
+int hone_link(const char* shared_library) {
+  return Guard([&] {
+    RequirePointer(shared_library, "shared_library");
+    hone::KernelCompiler::Shared().session().Link(shared_library);
+  });
+}
+
 int hone_set_parallel_for(hone_parallel_for_fn* parallel_for, void* context) {
   return Guard([&] { hone::SetLauncher(parallel_for, context); });
 }

@@ -32,13 +32,14 @@ BlockRunner::BlockRunner(const LaunchDescription& launch)
       slots_(launch.threads),
       order_(launch.threads),
       arrived_(launch.threads / kWarpSize),
-      random_(launch.blocks) {
+      orders_(launch.threads / kWarpSize + 2),
+      random_(launch.shape.blocks[0]) {
   std::iota(order_.begin(), order_.end(), 0);
 }
 
 BlockRunner& BlockRunner::Current() { return *current; }
 
-void BlockRunner::Run(int block) {
+void BlockRunner::Run(int64_t block) {
   current = this;
   block_ = block;
   std::memset(shared_.data(), kGarbage, shared_.size());
@@ -73,11 +74,11 @@ bool BlockRunner::RunReadyFibers() {
   return ran;
 }
 
-// Nothing can run. Either all are done, or all wait at one barrier.
+// Nothing can run. All that are not done must wait at one barrier.
 void BlockRunner::ReleaseBarrier() {
+  const auto first = std::ranges::find(fibers_, State::kAtBarrier, &Fiber::state);
   const auto stray = std::ranges::find_if(fibers_, [&](const Fiber& fiber) {
-    return fiber.state == State::kAtWarp || fiber.state != fibers_[0].state ||
-           (fiber.state == State::kAtBarrier && fiber.site != fibers_[0].site);
+    return fiber.state == State::kAtWarp || (fiber.state == State::kAtBarrier && fiber.site != first->site);
   });
   if (stray != fibers_.end()) {
     throw DeviceFault(fmt::format(
@@ -137,19 +138,35 @@ void BlockRunner::CheckShared(const char* address, int bytes, int alignment, Acc
   if (!Inside({shared_.data(), history_.size()}, address, bytes)) fault("an out-of-bounds");
   if (offset % alignment != 0) fault("a misaligned");
   // Atomics conflict with plain accesses, and not with each other.
-  const auto who = static_cast<int16_t>(kind == AccessKind::kAtomic ? launch_.threads : thread);
+  const Touch who = TouchBy(kind == AccessKind::kAtomic ? launch_.threads + kWarpSize : thread);
+  const auto other = [&](const Touch& touch) {
+    return touch.thread != Touch::kNobody && touch.thread != who.thread &&
+           (touch.warp != who.warp || touch.order == who.order);
+  };
   for (History& byte : std::span(history_).subspan(offset, bytes)) {
     if (byte.in_flight) fault("a copy is not awaited before a");
     if (byte.interval != interval_) byte = {interval_};
-    const auto other = [&](int16_t toucher) { return toucher != History::kNobody && toucher != who; };
     if (other(byte.writer) || (kind != AccessKind::kRead && other(byte.reader)))
       fault("a race: no barrier parts another thread's access from this");
-    if (kind == AccessKind::kRead) {
-      byte.reader = other(byte.reader) ? History::kSeveral : who;
-    } else {
+    if (kind != AccessKind::kRead) {
       byte.writer = who;
+    } else if (other(byte.reader)) {
+      byte.reader = {Touch::kSeveral, byte.reader.warp == who.warp ? who.warp : Touch::kSeveral, who.order};
+    } else {
+      byte.reader = who;
     }
   }
+}
+
+BlockRunner::Touch BlockRunner::TouchBy(int thread) const {
+  return {static_cast<int16_t>(thread), static_cast<int16_t>(thread / kWarpSize),
+          orders_[thread / kWarpSize]};
+}
+
+void BlockRunner::OrderWarp() { ++orders_[thread_ / kWarpSize]; }
+
+bool BlockRunner::IsShared(const char* address) const {
+  return !history_.empty() && Inside({shared_.data(), history_.size()}, address, 0);
 }
 
 void BlockRunner::StartCopy(const Copy& copy) {
@@ -164,7 +181,7 @@ void BlockRunner::AwaitCopies(size_t pending) {
   for (auto& groups = fibers_[thread_].copies; groups.size() > pending + 1; groups.pop_front()) {
     for (const Copy& copy : groups.front()) {
       for (History& byte : std::span(history_).subspan(copy.to - shared_.data(), copy.bytes))
-        byte = {interval_, static_cast<int16_t>(thread_)};
+        byte = {interval_, TouchBy(thread_)};
       std::memset(copy.to, 0, copy.bytes);
       std::memcpy(copy.to, copy.from, copy.bytes_read);
     }

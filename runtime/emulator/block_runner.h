@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "codegen/abi.h"
 #include "runtime/aligned_buffer.h"
 #include "runtime/emulator/fibers.h"
 #include "runtime/emulator/instructions.h"
@@ -17,8 +18,8 @@ using ThreadFunction = void(void** parameters);
 struct LaunchDescription {
   ThreadFunction* function = nullptr;
   void** parameters = nullptr;
-  int blocks = 0;
-  int threads = 0;
+  LaunchShape shape;
+  int threads = 0;  // of a block
   int64_t shared_bytes = 0;
   std::span<const std::span<const char>> buffers;
 };
@@ -30,14 +31,16 @@ class BlockRunner {
   explicit BlockRunner(const LaunchDescription& launch);
 
   // Throws DeviceFault.
-  void Run(int block);
+  void Run(int64_t block);
 
   // The rest is for the running fiber.
   static BlockRunner& Current();
   const LaunchDescription& launch() const { return launch_; }
-  int block() const { return block_; }
+  int64_t block() const { return block_; }
   int thread() const { return thread_; }
   char* shared_base() const { return shared_.data(); }
+
+  bool IsShared(const char* address) const;
 
   // Abandons the block.
   [[noreturn]] void Fault(std::string_view problem);
@@ -52,6 +55,9 @@ class BlockRunner {
   using Warp = std::span<uint64_t* const>;
   // Waits for the warp. The last to arrive runs `instruction` for all.
   void JoinWarp(void (*instruction)(BlockRunner&, Warp), uint64_t* slots);
+
+  // Parts the accesses of the warp's threads so far from their later ones, as a barrier does a block's.
+  void OrderWarp();
 
   // A copy may land at any time until it is awaited. Touching its bytes before then is a fault.
   struct Copy {
@@ -74,15 +80,21 @@ class BlockRunner {
   };
 
   // Who last touched a byte of shared memory, in which interval between barriers.
-  struct History {
+  struct Touch {
     static constexpr int16_t kNobody = -1;
     static constexpr int16_t kSeveral = -2;
+    int16_t thread = kNobody;
+    int16_t warp = kNobody;
+    uint32_t order = 0;  // how often that warp had been ordered
+  };
+  struct History {
     uint32_t interval = 0;
-    int16_t writer = kNobody;
-    int16_t reader = kNobody;
+    Touch writer;
+    Touch reader;
     bool in_flight = false;
   };
 
+  Touch TouchBy(int thread) const;
   void Suspend(State state, const void* site);
   bool RunReadyFibers();
   void ReleaseBarrier();
@@ -94,11 +106,12 @@ class BlockRunner {
   std::vector<Fiber> fibers_;
   std::vector<uint64_t*> slots_;
   std::vector<int> order_;
-  std::vector<int> arrived_;  // for each warp, how many of its threads wait at a warp instruction
+  std::vector<int> arrived_;      // for each warp, how many of its threads wait at a warp instruction
+  std::vector<uint32_t> orders_;  // by warp
   std::mt19937 random_;
 
   uint32_t interval_ = 0;
-  int block_ = 0;
+  int64_t block_ = 0;
   int thread_ = 0;
   std::string fault_;
 };

@@ -1,9 +1,9 @@
 #include "runtime/emulator/emulator.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 
-#include "runtime/core/gpu_launch.h"
 #include "runtime/emulator/block_runner.h"
 #include "runtime/emulator/retarget.h"
 #include "search_spaces/arithmetic.h"
@@ -16,38 +16,38 @@ constexpr int64_t kDeviceAlignment = 256;
 class EmulatedProgram : public GpuProgram {
  public:
   explicit EmulatedProgram(const KernelCode& code)
-      : entry_(GpuEntryOf(code)), shared_bytes_(code.shared_bytes) {
+      : shared_bytes_(code.shared_bytes),
+        layout_(*static_cast<const emulator::Layout*>(code.find(emulator::kLayoutName))) {
     for (size_t i = 0; i < shared_bytes_.size(); ++i) {
       kernels_.push_back(reinterpret_cast<emulator::ThreadFunction*>(
           code.find(kGpuKernelPrefix + std::to_string(i) + emulator::kThreadSuffix)));
     }
   }
 
-  void Run(const GpuRun& run) const override {
-    Launcher launcher(*this, run);
-    entry_(run.arguments, run.constants, run.workspace, static_cast<GpuLauncher*>(&launcher));
-    launcher.ThrowAnyFailure();
+  void Launch(const GpuLaunch& launch) const override {
+    std::vector<std::span<const char>> buffers(launch.buffers.begin(), launch.buffers.end());
+    for (const emulator::Variable& variable : variables())
+      buffers.emplace_back(variable.address, variable.bytes);
+    const auto& [blocks, threads, extra_bytes] = launch.shape;
+    emulator::BlockRunner runner({kernels_[launch.kernel], launch.parameters, launch.shape,
+                                  static_cast<int>(threads[0] * threads[1] * threads[2]),
+                                  layout_.static_shared_bytes + shared_bytes_[launch.kernel] + extra_bytes,
+                                  buffers});
+    // Last first, since no kernel may rely on the order of blocks.
+    for (int64_t block = blocks[0] * blocks[1] * blocks[2] - 1; block >= 0; --block) runner.Run(block);
+  }
+
+  std::span<char> FindVariable(const std::string& name) const override {
+    const auto found = std::ranges::find(variables(), name, &emulator::Variable::name);
+    if (found == variables().end()) Fail("the kernel has no variable '{}' that can be set", name);
+    return {found->address, found->bytes};
   }
 
  private:
-  class Launcher : public GpuLauncher {
-   public:
-    Launcher(const EmulatedProgram& program, const GpuRun& run) : program_(program), run_(run) {}
+  std::span<const emulator::Variable> variables() const { return {layout_.variables, layout_.count}; }
 
-   private:
-    void Launch(int kernel, int blocks, int threads, void** parameters) override {
-      emulator::BlockRunner runner({program_.kernels_[kernel], parameters, blocks, threads,
-                                    program_.shared_bytes_[kernel], run_.buffers});
-      // Last first, since no kernel may rely on the order of blocks.
-      for (int block = blocks - 1; block >= 0; --block) runner.Run(block);
-    }
-
-    const EmulatedProgram& program_;
-    const GpuRun& run_;
-  };
-
-  GpuEntryFunction* entry_;
   std::vector<int64_t> shared_bytes_;
+  emulator::Layout layout_;
   std::vector<emulator::ThreadFunction*> kernels_;
 };
 

@@ -21,9 +21,12 @@ class Fibers {
 
   // For the running fiber.
   void Yield();
+  bool OnStack(const void* address) const {
+    return static_cast<size_t>(PlaceOnStack(address)) < static_cast<size_t>(running_->stack.size());
+  }
   // The same for every fiber that is at the same point of the same calls.
   ptrdiff_t PlaceOnStack(const void* address) const {
-    return static_cast<const char*>(address) - running_->stack.data();
+    return reinterpret_cast<intptr_t>(address) - reinterpret_cast<intptr_t>(running_->stack.data());
   }
 
  private:

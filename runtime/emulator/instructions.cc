@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "runtime/emulator/block_runner.h"
+#include "runtime/emulator/print.h"
 #include "search_spaces/gpu/block_plan.h"
 
 namespace hone::emulator {
@@ -39,9 +40,40 @@ void ShuffleWarp(BlockRunner& block, Warp warp) {
     const std::array<int, 4> sources = {lane - b, lane + b, lane ^ b, (lane & segment) | (b & ~segment)};
     const int source = sources[static_cast<size_t>(kMode)];
     const bool in_range = kMode == Shuffle::kUp ? source >= limit : source <= limit;
-    results[lane][0] = Word(warp[in_range ? source : lane], 1);
+    results[lane] = {Word(warp[in_range ? source : lane], 1), in_range ? 1U : 0U};
   }
   Return(warp, results);
+}
+
+// vote.ballot.sync(member mask, predicate)
+void Ballot(BlockRunner& /*block*/, Warp warp) {
+  uint32_t votes = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane) votes |= (Word(warp[lane], 1) & 1) << lane;
+  for (uint64_t* slots : warp) slots[0] &= votes;
+}
+
+void OrderWarp(BlockRunner& block, Warp /*warp*/) { block.OrderWarp(); }
+
+// Threads and blocks are numbered along x first.
+int64_t Coordinate(int64_t number, const std::array<int64_t, 3>& counts, int axis) {
+  for (int inner = 0; inner < axis; ++inner) number /= counts[inner];
+  return number % counts[axis];
+}
+template <int kAxis>
+void ThreadIndex(BlockRunner& block, Slots slots) {
+  slots[0] = Coordinate(block.thread(), block.launch().shape.threads, kAxis);
+}
+template <int kAxis>
+void BlockIndex(BlockRunner& block, Slots slots) {
+  slots[0] = Coordinate(block.block(), block.launch().shape.blocks, kAxis);
+}
+template <int kAxis>
+void Threads(BlockRunner& block, Slots slots) {
+  slots[0] = block.launch().shape.threads[kAxis];
+}
+template <int kAxis>
+void Blocks(BlockRunner& block, Slots slots) {
+  slots[0] = block.launch().shape.blocks[kAxis];
 }
 
 // Lanes 8i to 8i+7 name the rows of matrix i. Lane t gets elements 2(t%4) and the next of row t/4; or,
@@ -132,12 +164,15 @@ struct Instruction {
 
 // clang-format off
 constexpr auto kInstructions = std::to_array<Instruction>({
-    {"read.ptx.sreg.tid.x", [](BlockRunner& block, Slots slots) { slots[0] = block.thread(); }},
+    {"read.ptx.sreg.tid.x", ThreadIndex<0>}, {"read.ptx.sreg.tid.y", ThreadIndex<1>}, {"read.ptx.sreg.tid.z", ThreadIndex<2>},
+    {"read.ptx.sreg.ctaid.x", BlockIndex<0>}, {"read.ptx.sreg.ctaid.y", BlockIndex<1>}, {"read.ptx.sreg.ctaid.z", BlockIndex<2>},
+    {"read.ptx.sreg.ntid.x", Threads<0>}, {"read.ptx.sreg.ntid.y", Threads<1>}, {"read.ptx.sreg.ntid.z", Threads<2>},
+    {"read.ptx.sreg.nctaid.x", Blocks<0>}, {"read.ptx.sreg.nctaid.y", Blocks<1>}, {"read.ptx.sreg.nctaid.z", Blocks<2>},
     {"read.ptx.sreg.laneid", [](BlockRunner& block, Slots slots) { slots[0] = block.thread() % kWarpSize; }},
-    {"read.ptx.sreg.ctaid.x", [](BlockRunner& block, Slots slots) { slots[0] = block.block(); }},
-    {"read.ptx.sreg.ntid.x", [](BlockRunner& block, Slots slots) { slots[0] = block.launch().threads; }},
-    {"read.ptx.sreg.nctaid.x", [](BlockRunner& block, Slots slots) { slots[0] = block.launch().blocks; }},
+    {"read.ptx.sreg.warpsize", [](BlockRunner&, Slots slots) { slots[0] = kWarpSize; }},
     {"barrier.cta.sync.aligned.all", [](BlockRunner& block, Slots slots) { block.Barrier(slots); }},
+    {"bar.warp.sync", AsWarp<OrderWarp>},
+    {"vote.ballot.sync", AsWarp<Ballot>},
     {"f2bf16.rn", ToBrainFloats<1>},
     {"ff2bf16x2.rn", ToBrainFloats<2>},
     {"ex2.approx.f32", Exp2<false>},
@@ -146,6 +181,18 @@ constexpr auto kInstructions = std::to_array<Instruction>({
     {"shfl.sync.down.i32", AsWarp<ShuffleWarp<Shuffle::kDown>>},
     {"shfl.sync.bfly.i32", AsWarp<ShuffleWarp<Shuffle::kButterfly>>},
     {"shfl.sync.idx.i32", AsWarp<ShuffleWarp<Shuffle::kIndex>>},
+    {"shfl.sync.up.f32", AsWarp<ShuffleWarp<Shuffle::kUp>>},
+    {"shfl.sync.down.f32", AsWarp<ShuffleWarp<Shuffle::kDown>>},
+    {"shfl.sync.bfly.f32", AsWarp<ShuffleWarp<Shuffle::kButterfly>>},
+    {"shfl.sync.idx.f32", AsWarp<ShuffleWarp<Shuffle::kIndex>>},
+    {"shfl.sync.up.i32p", AsWarp<ShuffleWarp<Shuffle::kUp>>},
+    {"shfl.sync.down.i32p", AsWarp<ShuffleWarp<Shuffle::kDown>>},
+    {"shfl.sync.bfly.i32p", AsWarp<ShuffleWarp<Shuffle::kButterfly>>},
+    {"shfl.sync.idx.i32p", AsWarp<ShuffleWarp<Shuffle::kIndex>>},
+    {"shfl.sync.up.f32p", AsWarp<ShuffleWarp<Shuffle::kUp>>},
+    {"shfl.sync.down.f32p", AsWarp<ShuffleWarp<Shuffle::kDown>>},
+    {"shfl.sync.bfly.f32p", AsWarp<ShuffleWarp<Shuffle::kButterfly>>},
+    {"shfl.sync.idx.f32p", AsWarp<ShuffleWarp<Shuffle::kIndex>>},
     {"cp.async.ca.shared.global.4.s", CopyAsync<4, true>},
     {"cp.async.ca.shared.global.8.s", CopyAsync<8, true>},
     {"cp.async.cg.shared.global.16.s", CopyAsync<16, true>},
@@ -176,6 +223,16 @@ void CheckShared(const char* address, int32_t bytes, int32_t alignment, int32_t 
   block.CheckShared(address, bytes, alignment, static_cast<AccessKind>(kind), block.thread());
 }
 
+void CheckAny(const char* address, int32_t bytes, int32_t alignment, int32_t kind) {
+  if (Fibers::OfThisThread().OnStack(address)) return;
+  (BlockRunner::Current().IsShared(address) ? CheckShared : CheckGlobal)(address, bytes, alignment, kind);
+}
+
+template <typename Real>
+Real ReciprocalRoot(Real value) {
+  return 1 / std::sqrt(value);
+}
+
 char* SharedBase() { return BlockRunner::Current().shared_base(); }
 
 }  // namespace
@@ -190,6 +247,10 @@ void RegisterSymbols(jit::Session& session) {
   session.Register(kExecuteName, reinterpret_cast<void*>(&Execute));
   session.Register(kCheckGlobalName, reinterpret_cast<void*>(&CheckGlobal));
   session.Register(kCheckSharedName, reinterpret_cast<void*>(&CheckShared));
+  session.Register(kCheckAnyName, reinterpret_cast<void*>(&CheckAny));
+  session.Register(kPrintName, reinterpret_cast<void*>(&Print));
+  session.Register("rsqrtf", reinterpret_cast<void*>(&ReciprocalRoot<float>));
+  session.Register("rsqrt", reinterpret_cast<void*>(&ReciprocalRoot<double>));
   session.Register(kSharedBaseName, reinterpret_cast<void*>(&SharedBase));
 }
 

@@ -14,6 +14,9 @@ inline constexpr int kSlots = 10;
 // void check(const char* address, int32_t bytes, int32_t alignment, int32_t kind)
 inline constexpr const char* kCheckGlobalName = "hone_emulator_check_global";
 inline constexpr const char* kCheckSharedName = "hone_emulator_check_shared";
+inline constexpr const char* kCheckAnyName = "hone_emulator_check_any";
+// int32_t print(const char* format, const char* packed_values)
+inline constexpr const char* kPrintName = "hone_emulator_print";
 // char* base()
 inline constexpr const char* kSharedBaseName = "hone_emulator_shared_base";
 

@@ -6,17 +6,20 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/ReplaceConstant.h>
 
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <map>
 
 #include "jit/compiler.h"
 #include "runtime/emulator/instructions.h"
-#include "search_spaces/error.h"
+#include "search_spaces/arithmetic.h"
 
 namespace hone::emulator {
 namespace {
 
 constexpr unsigned kGlobalSpace = 1;
 constexpr unsigned kSharedSpace = 3;
+constexpr int64_t kDynamicAlignment = 16;
 
 std::vector<llvm::Instruction*> Instructions(llvm::Function& function) {
   std::vector<llvm::Instruction*> all;
@@ -24,18 +27,25 @@ std::vector<llvm::Instruction*> Instructions(llvm::Function& function) {
   return all;
 }
 
+void CheckBytes(llvm::Instruction& access, llvm::Value* pointer, llvm::Value* bytes, llvm::Align alignment,
+                AccessKind kind) {
+  if (llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(pointer))) return;
+  const unsigned space = pointer->getType()->getPointerAddressSpace();
+  const char* check =
+      space == kSharedSpace ? kCheckSharedName : (space == kGlobalSpace ? kCheckGlobalName : kCheckAnyName);
+  llvm::IRBuilder<> b(&access);
+  llvm::Type* number = b.getInt32Ty();
+  b.CreateCall(
+      access.getModule()->getOrInsertFunction(check, b.getVoidTy(), b.getPtrTy(), number, number, number),
+      {b.CreateAddrSpaceCast(pointer, b.getPtrTy()), b.CreateZExtOrTrunc(bytes, number),
+       b.getInt32(alignment.value()), b.getInt32(static_cast<int>(kind))});
+}
+
 void CheckAccess(llvm::Instruction& access, llvm::Value* pointer, llvm::Type* type, llvm::Align alignment,
                  AccessKind kind) {
-  const unsigned space = pointer->getType()->getPointerAddressSpace();
-  if (space != kGlobalSpace && space != kSharedSpace) return;
-  llvm::IRBuilder<> b(&access);
-  llvm::Module& module = *access.getModule();
-  llvm::Type* number = b.getInt32Ty();
-  b.CreateCall(module.getOrInsertFunction(space == kSharedSpace ? kCheckSharedName : kCheckGlobalName,
-                                          b.getVoidTy(), b.getPtrTy(), number, number, number),
-               {b.CreateAddrSpaceCast(pointer, b.getPtrTy()),
-                b.getInt32(module.getDataLayout().getTypeStoreSize(type)), b.getInt32(alignment.value()),
-                b.getInt32(static_cast<int>(kind))});
+  CheckBytes(access, pointer,
+             llvm::IRBuilder<>(&access).getInt32(access.getDataLayout().getTypeStoreSize(type)), alignment,
+             kind);
 }
 
 // Every instruction has the same signature: operands in 8-byte slots, and its result written over them.
@@ -70,6 +80,12 @@ void Instrument(llvm::Function& function) {
       CheckAccess(*swap, swap->getPointerOperand(), swap->getNewValOperand()->getType(), swap->getAlign(),
                   AccessKind::kAtomic);
       swap->setSyncScopeID(llvm::SyncScope::System);
+    } else if (auto* fill = llvm::dyn_cast<llvm::MemIntrinsic>(instruction)) {
+      CheckBytes(*fill, fill->getRawDest(), fill->getLength(), llvm::Align(), AccessKind::kWrite);
+      if (auto* copy = llvm::dyn_cast<llvm::MemTransferInst>(fill))
+        CheckBytes(*copy, copy->getRawSource(), copy->getLength(), llvm::Align(), AccessKind::kRead);
+    } else if (auto* fence = llvm::dyn_cast<llvm::FenceInst>(instruction)) {
+      fence->eraseFromParent();
     } else if (auto* call = llvm::dyn_cast<llvm::CallInst>(instruction)) {
       if (const auto* ptx = llvm::dyn_cast<llvm::InlineAsm>(call->getCalledOperand())) {
         Fail("the emulator has no inline PTX '{}'", ptx->getAsmString().str());
@@ -81,10 +97,8 @@ void Instrument(llvm::Function& function) {
   }
 }
 
-// Dynamic shared memory is whatever the running block has.
-void ReplaceSharedMemory(llvm::GlobalVariable& variable) {
-  if (!variable.isDeclaration())
-    Fail("the emulator has only dynamic shared memory, not '{}'", variable.getName().str());
+// Shared memory is whatever the running block has.
+void ReplaceSharedMemory(llvm::GlobalVariable& variable, int64_t offset) {
   llvm::convertUsersOfConstantsToInstructions({&variable});
   std::map<llvm::Function*, llvm::Value*> bases;
   for (llvm::Use& use : llvm::make_early_inc_range(variable.uses())) {
@@ -93,11 +107,72 @@ void ReplaceSharedMemory(llvm::GlobalVariable& variable) {
     llvm::Value*& base = bases[function];
     if (base == nullptr)
       base = b.CreateAddrSpaceCast(
-          b.CreateCall(function->getParent()->getOrInsertFunction(kSharedBaseName, b.getPtrTy())),
+          b.CreateConstGEP1_64(
+              b.getInt8Ty(),
+              b.CreateCall(function->getParent()->getOrInsertFunction(kSharedBaseName, b.getPtrTy())),
+              offset),
           variable.getType());
     use.set(base);
   }
+  variable.replaceAllUsesWith(llvm::PoisonValue::get(variable.getType()));
   variable.eraseFromParent();
+}
+
+void LayOutVariables(llvm::Module& module) {
+  llvm::IRBuilder<> b(module.getContext());
+  const auto constant = [&](llvm::Constant* value, const char* name = nullptr) {
+    return new llvm::GlobalVariable(
+        module, value->getType(), /*isConstant=*/true,
+        name != nullptr ? llvm::GlobalValue::ExternalLinkage : llvm::GlobalValue::PrivateLinkage, value,
+        name != nullptr ? name : "");
+  };
+  std::vector<llvm::GlobalVariable*> variables;
+  for (llvm::GlobalVariable& variable : module.globals()) {
+    if (!variable.getName().starts_with("llvm.")) variables.push_back(&variable);
+  }
+  std::ranges::stable_sort(variables, {}, &llvm::GlobalVariable::isDeclaration);
+  int64_t static_bytes = 0;
+  std::vector<llvm::Constant*> listed;
+  for (llvm::GlobalVariable* variable : variables) {
+    const int64_t bytes =
+        variable->isDeclaration() ? 0 : module.getDataLayout().getTypeAllocSize(variable->getValueType());
+    if (variable->getAddressSpace() == kSharedSpace) {
+      const int64_t offset =
+          RoundUp(static_bytes, variable->isDeclaration()
+                                    ? kDynamicAlignment
+                                    : module.getDataLayout().getPreferredAlign(variable).value());
+      static_bytes = offset + bytes;
+      ReplaceSharedMemory(*variable, offset);
+      continue;
+    }
+    // A __constant__ variable is written only from outside.
+    if (variable->isExternallyInitialized()) variable->setConstant(false);
+    listed.push_back(llvm::ConstantStruct::getAnon(
+        {constant(llvm::ConstantDataArray::getString(module.getContext(),
+                                                     variable->isConstant() ? "" : variable->getName())),
+         llvm::ConstantExpr::getPointerBitCastOrAddrSpaceCast(variable, b.getPtrTy()), b.getInt64(bytes)}));
+  }
+  constant(
+      llvm::ConstantStruct::getAnon({b.getInt64(static_bytes),
+                                     constant(llvm::ConstantStruct::getAnon(module.getContext(), listed)),
+                                     b.getInt64(listed.size())}),
+      kLayoutName);
+}
+
+// The C library stands in for libdevice, but its vprintf is another function.
+void RenameLibraryFunction(llvm::Function& function) {
+  llvm::StringRef name = function.getName();
+  if (name == "vprintf") return function.setName(kPrintName);
+  if (!name.consume_front("__nv_fast_") && !name.consume_front("__nv_")) return;
+  function.replaceAllUsesWith(
+      function.getParent()->getOrInsertFunction(name, function.getFunctionType()).getCallee());
+}
+
+llvm::Value* CopyOf(llvm::IRBuilder<>& b, llvm::Value* address, const llvm::Argument& parameter) {
+  llvm::AllocaInst* copy = b.CreateAlloca(parameter.getParamByValType());
+  copy->setAlignment(llvm::Align(kDynamicAlignment));
+  b.CreateStore(b.CreateAlignedLoad(parameter.getParamByValType(), address, llvm::Align()), copy);
+  return copy;
 }
 
 // Unpacks the parameters as the driver would.
@@ -114,7 +189,10 @@ void AddThreadFunction(llvm::Function& kernel) {
   for (const llvm::Argument& parameter : kernel.args()) {
     llvm::Value* slot = b.CreateLoad(
         b.getPtrTy(), b.CreateConstGEP1_64(b.getPtrTy(), thread->getArg(0), parameter.getArgNo()));
-    arguments.push_back(b.CreateLoad(parameter.getType(), slot));
+    // The value's address may be aligned only to its parts.
+    arguments.push_back(parameter.hasByValAttr()
+                            ? CopyOf(b, slot, parameter)
+                            : b.CreateAlignedLoad(parameter.getType(), slot, llvm::Align()));
   }
   b.CreateCall(&kernel, arguments);
   b.CreateRetVoid();
@@ -128,12 +206,10 @@ void Retarget(const std::string& device_ir, llvm::Module& host) {
   jit::FromText(device_ir)(host);
   host.setTargetTriple(triple);
   host.setDataLayout(layout);
-  for (llvm::GlobalVariable& variable : llvm::make_early_inc_range(host.globals())) {
-    if (variable.getAddressSpace() == kSharedSpace) ReplaceSharedMemory(variable);
-  }
+  LayOutVariables(host);
   std::vector<llvm::Function*> kernels;
   for (llvm::Function& function : host) {
-    Instrument(function);
+    function.isDeclaration() ? RenameLibraryFunction(function) : Instrument(function);
     for (const char* attribute : {"target-cpu", "target-features"}) function.removeFnAttr(attribute);
     if (function.getCallingConv() == llvm::CallingConv::PTX_Kernel) kernels.push_back(&function);
   }

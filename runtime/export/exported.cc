@@ -2,10 +2,11 @@
 
 #include "runtime/api/guard.h"
 #include "runtime/core/cpu_features.h"
-#include "runtime/core/gpu_launch.h"
+
 #include "runtime/core/parallel_for.h"
 #include "runtime/executable.h"
 #include "runtime/gpu/cuda_gpu.h"
+#include "runtime/gpu/launcher.h"
 
 struct hone_exported : hone::Executable {
   using Executable::Executable;
@@ -17,8 +18,9 @@ extern "C" {
 void hone_parallel_for(hone::Task* task, void* closure, int64_t count) {
   hone::ParallelFor(task, closure, count);
 }
-void hone_gpu_launch(void* launcher, int32_t kernel, int32_t blocks, int32_t threads, void** parameters) {
-  hone::GpuLauncher::Entry(launcher, kernel, blocks, threads, parameters);
+void hone_gpu_launch(hone::GpuLauncher* launcher, int32_t kernel, const hone::LaunchShape* shape,
+                     void** parameters) {
+  hone::GpuLauncher::Launch(launcher, kernel, shape, parameters);
 }
 }
 // NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)
@@ -39,7 +41,7 @@ int hone_exported_create(const hone_exported_code* code, const void* const* cons
                             reinterpret_cast<hone::PrepareFunction*>(code->prepare),
                             {code->constant_bytes, code->workspace_bytes}};
     for (int64_t count = *number++; count > 0; --count, number += 3)
-      linked.arguments.push_back({number[0], number[1] != 0, number[2] != 0});
+      linked.arguments.push_back({number[0], number[1] != 0, number[2] != 0, number[1] == 0});
     linked.shared_bytes.assign(number + 1, number + 1 + *number);
     if (code->ptx != nullptr) linked.ptx = code->ptx;
     *kernel = new hone_exported(std::move(linked), code->ptx != nullptr ? hone::OpenCudaDevice(-1) : nullptr,

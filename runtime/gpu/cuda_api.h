@@ -62,6 +62,7 @@ struct PoolProperties {
   X(ModuleLoadData, Handle*, const void*) \
   X(ModuleUnload, Handle) \
   X(ModuleGetFunction, Handle*, Handle, const char*) \
+  X(ModuleGetGlobal, Pointer*, size_t*, Handle, const char*) \
   X(FuncSetAttribute, Handle, int, int) \
   X(LaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, void**) \
   X(MemAlloc, Pointer*, size_t) \

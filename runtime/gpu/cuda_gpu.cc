@@ -4,7 +4,6 @@
 #include <map>
 #include <mutex>
 
-#include "runtime/core/gpu_launch.h"
 #include "runtime/gpu/cuda_api.h"
 
 namespace hone {
@@ -77,8 +76,7 @@ std::shared_ptr<void> Own(Handle context, cuda::Result (*destroy)(Handle), std::
 
 class CudaProgram : public GpuProgram {
  public:
-  CudaProgram(Handle context, const KernelCode& code)
-      : context_(context), entry_(GpuEntryOf(code)), shared_bytes_(code.shared_bytes) {
+  CudaProgram(Handle context, const KernelCode& code) : context_(context), shared_bytes_(code.shared_bytes) {
     if (shared_bytes_.empty()) return;
     // The linker compiles PTX without holding the context's lock, so several threads can at once.
     std::string log(2048, '\0');
@@ -99,41 +97,42 @@ class CudaProgram : public GpuProgram {
                   [&](Handle* made) { return Driver().ModuleLoadData(made, binary); });
 
     for (const int64_t bytes : shared_bytes_) {
-      const std::string name = kGpuKernelPrefix + std::to_string(kernels_.size());
+      const std::string name =
+          code.kernel_name.empty() ? kGpuKernelPrefix + std::to_string(kernels_.size()) : code.kernel_name;
       Check(Driver().ModuleGetFunction(&kernels_.emplace_back(), module_.get(), name.c_str()),
             "find a kernel");
-      if (bytes <= kDefaultSharedBytes) continue;
-      Check(Driver().FuncSetAttribute(kernels_.back(), cuda::kMaxDynamicSharedSizeBytes,
-                                      static_cast<int>(bytes)),
-            "reserve shared memory");
+      Reserve(kernels_.back(), bytes);
     }
   }
 
-  void Run(const GpuRun& run) const override {
+  void Launch(const GpuLaunch& launch) const override {
     const Entered entered(context_);
-    Launcher launcher(*this, run.stream);
-    entry_(run.arguments, run.constants, run.workspace, static_cast<GpuLauncher*>(&launcher));
-    launcher.ThrowAnyFailure();
+    const auto& [blocks, threads, extra_bytes] = launch.shape;
+    const int64_t bytes = shared_bytes_[launch.kernel] + extra_bytes;
+    if (extra_bytes > 0) Reserve(kernels_[launch.kernel], bytes);
+    Check(Driver().LaunchKernel(kernels_[launch.kernel], blocks[0], blocks[1], blocks[2], threads[0],
+                                threads[1], threads[2], bytes, launch.stream, launch.parameters, nullptr),
+          "launch a kernel");
+  }
+
+  std::span<char> FindVariable(const std::string& name) const override {
+    const Entered entered(context_);
+    cuda::Pointer address = 0;
+    size_t bytes = 0;
+    Check(Driver().ModuleGetGlobal(&address, &bytes, module_.get(), name.c_str()),
+          "find the kernel's variable " + name);
+    return {Memory(address), bytes};
   }
 
  private:
-  class Launcher : public GpuLauncher {
-   public:
-    Launcher(const CudaProgram& program, Stream stream) : program_(program), stream_(stream) {}
-
-   private:
-    void Launch(int kernel, int blocks, int threads, void** parameters) override {
-      Check(Driver().LaunchKernel(program_.kernels_[kernel], blocks, 1, 1, threads, 1, 1,
-                                  program_.shared_bytes_[kernel], stream_, parameters, nullptr),
-            "launch a kernel");
-    }
-
-    const CudaProgram& program_;
-    Stream stream_;
-  };
+  static void Reserve(Handle kernel, int64_t bytes) {
+    if (bytes <= kDefaultSharedBytes) return;
+    Check(Driver().FuncSetAttribute(kernel, cuda::kMaxDynamicSharedSizeBytes, static_cast<int>(bytes)),
+          "reserve shared memory");
+  }
 
   Handle context_;
-  GpuEntryFunction* entry_;
+
   std::vector<int64_t> shared_bytes_;
   std::shared_ptr<void> module_;
   std::vector<Handle> kernels_;

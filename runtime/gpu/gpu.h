@@ -23,20 +23,22 @@ class DeviceFault : public Error {
   using Error::Error;
 };
 
-struct GpuRun {
-  void* const* arguments = nullptr;
-  const void* constants = nullptr;
-  void* workspace = nullptr;
+struct GpuLaunch {
+  int kernel = 0;
+  LaunchShape shape;
+  void** parameters = nullptr;
   Stream stream = nullptr;
-  std::span<const std::span<const char>> buffers;  // all that the kernels may touch; the emulator checks it
+  std::span<const std::span<const char>> buffers;  // all that the kernel may touch; the emulator checks it
 };
 
-// A kernel's host function, with its device code. Thread-safe.
+// A kernel's device code. Thread-safe.
 class GpuProgram {
  public:
   virtual ~GpuProgram() = default;
-  // Enqueues the launches.
-  virtual void Run(const GpuRun& run) const = 0;
+  // Enqueues it.
+  virtual void Launch(const GpuLaunch& launch) const = 0;
+  // The device memory of one of its variables. Throws Error if it has none of that name.
+  virtual std::span<char> FindVariable(const std::string& name) const = 0;
 };
 
 // Thread-safe. Every method throws Error. It must outlive what it returns.

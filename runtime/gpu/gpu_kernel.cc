@@ -1,6 +1,7 @@
 #include "runtime/gpu/gpu_kernel.h"
 
 #include "runtime/aligned_buffer.h"
+#include "runtime/gpu/launcher.h"
 #include "search_spaces/gpu/block_plan.h"
 
 namespace hone {
@@ -18,6 +19,12 @@ void GpuKernel::UploadConstants(const void* const* inputs, void* device) const {
   const AlignedBuffer constants(memory().constant_bytes);
   code_.prepare(inputs, constants.data(), nullptr);
   gpu_->Copy(device, constants.data(), constants.size(), nullptr);
+  for (const auto& [name, offset, bytes] : code_.variables) {
+    const std::span<char> variable = program_->FindVariable(name);
+    if (std::ssize(variable) < bytes)
+      Fail("'{}' has {} bytes, but the kernel's variable only {}", name, bytes, variable.size());
+    gpu_->Copy(variable.data(), constants.data() + offset, bytes, nullptr);
+  }
   gpu_->Wait(nullptr);
 }
 
@@ -29,7 +36,9 @@ void GpuKernel::RunAligned(void* const* arguments, const void* constants, void* 
   buffers.emplace_back(static_cast<const char*>(workspace), memory().workspace_bytes);
   for (size_t i = 0; i < code_.arguments.size(); ++i)
     buffers.emplace_back(static_cast<const char*>(arguments[i]), code_.arguments[i].bytes);
-  program_->Run({arguments, constants, workspace, stream, buffers});
+  GpuLauncher launcher(*gpu_, *program_, stream, std::move(buffers));
+  GpuEntryOf(code_)(arguments, constants, workspace, &launcher);
+  launcher.ThrowAnyFailure();
 }
 
 void GpuKernel::Run(void* const* arguments, const void* constants, void* workspace, Stream stream) const {
@@ -48,7 +57,7 @@ void GpuKernel::Run(void* const* arguments, const void* constants, void* workspa
   }
   RunAligned(aligned.data(), constants, workspace, stream);
   for (size_t i = 0; i < aligned.size(); ++i) {
-    if (aligned[i] != arguments[i] && !code_.arguments[i].given)
+    if (aligned[i] != arguments[i] && code_.arguments[i].written)
       gpu_->Copy(arguments[i], aligned[i], code_.arguments[i].bytes, stream);
   }
 }

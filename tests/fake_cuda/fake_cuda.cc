@@ -33,6 +33,7 @@ struct Stream {
 struct Kernel {
   std::string ptx;
   unsigned shared_limit = 48 << 10;
+  std::string variable = std::string(64, 0);
 };
 
 pid_t owner = 0;
@@ -155,6 +156,10 @@ const std::map<std::string, void*>& Functions() {
       {"cuModuleUnload", entry(Destroy<Kernel>)},
       {"cuModuleGetFunction", entry([](Kernel** kernel, Kernel* module, const char* name) {
          return module->ptx.find(name) == std::string::npos ? 500 : Give(kernel, module);
+       })},
+      {"cuModuleGetGlobal", entry([](Address* address, size_t* bytes, Kernel* module, const char* name) {
+         *bytes = module->variable.size();
+         return module->ptx.find(name) == std::string::npos ? 500 : Give(address, module->variable.data());
        })},
       {"cuFuncSetAttribute",
        entry([](Kernel* kernel, int, unsigned bytes) { return Give(&kernel->shared_limit, bytes); })},

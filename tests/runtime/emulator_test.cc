@@ -105,7 +105,8 @@ TEST(Emulator, ReportsBadAccessesDivergenceAndWhatItLacks) {
       FaultOf("%p = getelementptr i32, ptr addrspace(3) @s, i32 64\nstore i32 0, ptr addrspace(3) %p"),
       HasSubstr("at offset 256 of shared memory"));
   const std::string split = "%low = icmp ult i32 %t, 40\nbr i1 %low, label %a, label %b\na:\n";
-  EXPECT_THAT(FaultOf(split + kBarrier + "br label %b\nb:"), HasSubstr("divergent barrier"));
+  // A barrier does not wait for threads that have ended.
+  EXPECT_EQ(FaultOf(split + kBarrier + "br label %b\nb:"), "no error");
   EXPECT_THAT(FaultOf(split + kBarrier + "ret void\nb:\n" + kBarrier), HasSubstr("divergent barrier"));
   EXPECT_THAT(
       FaultOf(split +

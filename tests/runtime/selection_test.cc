@@ -121,7 +121,7 @@ TEST_F(SelectionTest, OnlyALargeGainIsBorrowedFromFarAway) {
   for (const double default_ns : {1.1, 2.0}) {
     database_.Crown({tuned, target_, CompilerIdentity()},
                     {.candidate = winner, .time_ns = 1, .default_ns = default_ns});
-    EXPECT_EQ(Select({&database_, 1}, far, target_).schedule == DefaultSchedule(far.program, target_),
+    EXPECT_EQ(Select({&database_, 1}, far, target_).schedule == DefaultSchedule(far, target_),
               default_ns < 1.5);
   }
 }
@@ -138,7 +138,7 @@ TEST_F(SelectionTest, C8_ABorrowedScheduleIsRightForAnyShape) {
     EXPECT_EQ(selection.match, Match::kNearest);
     KernelCompiler& compiler = KernelCompiler::Shared();
     const LoadedKernel kernel =
-        compiler.Load(compiler.Compile(workload.program, target_, selection.schedule));
+        compiler.Load(compiler.Compile(workload.program, target_, ScheduleFromJson(selection.schedule)));
     Checker checker(workload.program, rows);
     EXPECT_EQ(checker.CheckAll(checker.OnCpu(kernel), /*deeply=*/false), std::nullopt) << rows;
   }

@@ -41,11 +41,11 @@ TEST(Space, CountsSmallSpacesExactlyAndEstimatesLargeOnes) {
     small->Walk(Recording(ChooseAtRandom(random), point), nullptr);
     points.insert(point);
   }
-  EXPECT_TRUE(CountPoints(*small).exact);
-  EXPECT_EQ(CountPoints(*small).points, points.size());
+  EXPECT_TRUE(small->Size().exact);
+  EXPECT_EQ(small->Size().points, points.size());
   const auto large = MakeSpace(ParseWorkload("attention B=12 L=512 S=512 D=64").program, target);
-  EXPECT_FALSE(CountPoints(*large).exact);
-  EXPECT_GT(CountPoints(*large).points, 1e9);
+  EXPECT_FALSE(large->Size().exact);
+  EXPECT_GT(large->Size().points, 1e9);
 }
 
 TEST(Schedule, MalformedAndIllegalOnesAreRefused) {

@@ -8,7 +8,7 @@
 
 #include "tests/fixtures/expect.h"
 #include "tests/fixtures/scratch.h"
-#include "tuner/search/strategy.h"
+#include "tuner/strategies/strategy.h"
 
 namespace hone {
 namespace {

@@ -7,8 +7,8 @@
 #include "tests/fixtures/scratch.h"
 #include "tests/fixtures/spaces.h"
 #include "tuner/measure/stopwatch.h"
-#include "tuner/search/strategy.h"
 #include "tuner/search/suite_tuner.h"
+#include "tuner/strategies/strategy.h"
 
 namespace hone {
 namespace {
@@ -202,7 +202,7 @@ TEST(Strategy, B6_AHugeSpaceIsSampledLazilyAndAnEmptyOneNamesTheConstraint) {
     EXPECT_LT(empty.walks(), 250'000) << name;
   }
   DigitSpace huge(12);
-  EXPECT_NEAR(CountPoints(huge).points, 1e12, 1e6);
+  EXPECT_NEAR(huge.Size().points, 1e12, 1e6);
 }
 
 TEST(Stopwatch, B3_TheFlushIsOutsideTheSample) {

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <map>
 
+#include "runtime/kernel_compiler.h"
 #include "search_spaces/text.h"
 
 namespace hone {
@@ -72,11 +73,25 @@ void RefuseToOverwriteDatabase(const std::string& output) {
     Fail("-o {} would overwrite a database", output);
 }
 
-Workload ReadWorkload(const CommonArguments& arguments) {
+std::vector<std::string> LibraryPaths(const CommonArguments& arguments) {
+  std::vector<std::string> paths;
+  for (const std::string& name : arguments.libraries) {
+    const bool bare = name.find_first_of("./") == std::string::npos;
+    paths.push_back(std::filesystem::is_regular_file(name) ? std::filesystem::absolute(name).string()
+                                                           : (bare ? "lib" + name + ".so" : name));
+  }
+  return paths;
+}
+
+void LinkLibraries(const CommonArguments& arguments) {
+  for (const std::string& path : LibraryPaths(arguments)) KernelCompiler::Shared().session().Link(path);
+}
+
+WorkloadSpec ReadSpec(const CommonArguments& arguments) {
   const std::vector<std::string> words = Words(arguments);
   if (!words.empty() && IsSuite(words[0]))
     Fail("this command takes one workload, not the suite {}", words[0]);
-  return LoadWorkload(words);
+  return LoadSpec(words);
 }
 
 Suite ReadWorkloads(const CommonArguments& arguments) {

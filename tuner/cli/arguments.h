@@ -18,7 +18,8 @@ struct CommonArguments {
   std::vector<std::string> workload;
   std::optional<std::string> database;
   std::vector<std::string> bases;
-  std::string target;  // empty means "cpu", or for a listing every target
+  std::string target;                  // empty means "cpu", or for a listing every target
+  std::vector<std::string> libraries;  // for the JIT to link
   bool json = false;
 };
 
@@ -32,7 +33,12 @@ std::vector<Database> OpenLayers(const CommonArguments& arguments);
 // A slip of -o must not cost a database.
 void RefuseToOverwriteDatabase(const std::string& output);
 
-Workload ReadWorkload(const CommonArguments& arguments);
+// As the JIT takes them: a name with no slash is a file here, if there is one, or else the loader's to find.
+std::vector<std::string> LibraryPaths(const CommonArguments& arguments);
+void LinkLibraries(const CommonArguments& arguments);
+
+WorkloadSpec ReadSpec(const CommonArguments& arguments);
+inline Workload ReadWorkload(const CommonArguments& arguments) { return BindWorkload(ReadSpec(arguments)); }
 // Suite files, or one workload, which may have value lists.
 Suite ReadWorkloads(const CommonArguments& arguments);
 

@@ -86,7 +86,7 @@ class Stand {
     device_.reset();
     const Selection selection =
         Select(std::span(layers_).first(calibrates ? 0 : layers_.size()), workload, target_);
-    const std::string schedule = ToJson(selection.schedule);
+    const std::string& schedule = selection.schedule;
     device_ = OpenDevice({workload.spec, ToString(target_)});
     runnable_ = device_->Build(schedule);
     if (const std::optional<std::string> fault = runnable_->Check(/*deeply=*/false, [] {}))
@@ -122,6 +122,7 @@ ExitCode RunBenchmarks(const CommonArguments& common, std::vector<char*> flags) 
   if (suite.empty())
     Fail("there is no champion for {} on this machine; name a workload or a suite", ToString(target));
 
+  LinkLibraries(common);
   Stand stand(layers, target);
   const auto add = [&](const std::string& name, const Workload& workload, bool calibrates) {
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it.

@@ -14,20 +14,26 @@ struct TuneArguments {
   std::string job;
   std::string shard;  // I/N
   bool revalidates = false;
+  std::string t4;
 };
 ExitCode Tune(const CommonArguments& common, const TuneArguments& arguments);
 ExitCode ExitCodeOf(const std::vector<TuneResult>& results);
 
-ExitCode Lookup(const CommonArguments& common);
+ExitCode Lookup(const CommonArguments& common, bool only_flags);
+
+void WriteT4(const std::string& path, const std::vector<Trial>& trials);
+// With `t4`, it writes that file instead.
+ExitCode ListTrials(const CommonArguments& common, const std::string& t4);
 
 struct RunArguments {
   std::vector<std::string> inputs;  // NAME=FILE
   std::vector<std::string> outputs;
+  std::string via;  // for an MLIR file
 };
 ExitCode RunKernel(const CommonArguments& common, const RunArguments& arguments);
 
 struct ShowArguments {
-  std::string form = "loops";
+  std::string form;  // empty for loops, or where there are none LLVM IR or PTX
   std::optional<std::string> schedule;
 };
 ExitCode Show(const CommonArguments& common, const ShowArguments& arguments);

@@ -8,7 +8,7 @@
 #include "results/transfer.h"
 #include "runtime/build_identity.h"
 #include "runtime/hardware.h"
-#include "search_spaces/schedule.h"
+#include "search_spaces/schedule_space.h"
 #include "tuner/cli/db_commands.h"
 #include "tuner/cli/output.h"
 
@@ -101,7 +101,8 @@ ExitCode MarkEntry(const CommonArguments& common, const MarkArguments& arguments
     return layers[0].CurrentChampion(key, CompilerIdentity(), Standing(layers[0].Marks(key)));
   };
   for (Database& base : std::span(layers).subspan(1)) CopyEntries(base, {key}, layers[0]);
-  const std::string schedule = arguments.schedule.empty() ? "" : ToJson(ScheduleFromJson(arguments.schedule));
+  const std::string schedule =
+      arguments.schedule.empty() ? "" : NormalSchedule(ReadWorkload(common), arguments.schedule);
 
   std::vector<Mark> marks;
   const Standing standing(layers[0].Marks(key));

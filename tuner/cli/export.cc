@@ -16,9 +16,12 @@ ExitCode ExportKernels(const CommonArguments& common, const ExportArguments& arg
   std::vector<std::pair<const Workload*, Schedule>> kernels;
   std::vector<Match> matches;
   for (const SuiteEntry& entry : suite) {
-    Selection selection = Select(layers, entry.workload, target);
+    if (entry.workload.problem)
+      Fail("{} is your own source; build it yourself, with the options that `hone lookup --flags` prints",
+           entry.workload.spec.text);
+    const Selection selection = Select(layers, entry.workload, target);
     matches.push_back(selection.match);
-    kernels.emplace_back(&entry.workload, std::move(selection.schedule));
+    kernels.emplace_back(&entry.workload, ScheduleFromJson(selection.schedule));
   }
   const ExportedLibrary library = Export(arguments.name, kernels, target);
   const std::filesystem::path folder = arguments.folder;

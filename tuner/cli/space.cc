@@ -1,12 +1,14 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+
 #include <set>
 
 #include "runtime/hardware.h"
+#include "search_spaces/problem/t1.h"
 #include "search_spaces/schedule_space.h"
+#include "search_spaces/text.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
 
@@ -19,8 +21,13 @@ constexpr size_t kMostValuesShown = 12;
 struct KnobSummary {
   std::string name;
   std::string about;
-  std::set<int64_t> values;
-  std::optional<int64_t> by_default;  // none if the default point never asks for it
+  std::set<Json> values;
+  Json by_default;  // null if the default point never asks for it
+};
+
+struct Survey {
+  SpaceSize size;
+  std::vector<KnobSummary> knobs;
 };
 
 std::vector<KnobSummary> SurveyKnobs(Space& space) {
@@ -41,39 +48,70 @@ std::vector<KnobSummary> SurveyKnobs(Space& space) {
   return knobs;
 }
 
-std::string FormatValues(const std::set<int64_t>& values) {
-  if (values.size() <= kMostValuesShown) return fmt::format("{}", fmt::join(values, " "));
-  return fmt::format("{} values from {} to {}", values.size(), *values.begin(), *values.rbegin());
+Survey SurveySchedules(const Workload& workload, const Target& target) {
+  const auto space = MakeSpace(workload, target);
+  return {space->Size(), SurveyKnobs(*space)};
+}
+
+// It needs neither the kernel's file nor its compiler.
+Survey SurveyParameters(const Parameters& parameters) {
+  const std::unique_ptr<GridSpace> space = MakeParameterSpace(parameters);
+  Survey survey{space->Size()};
+  Positions defaults;
+  try {
+    defaults = space->Preferred();
+  } catch (const Error& error) {
+    fmt::print(stderr, "hone: {}\n", Printable(error.what()));
+  }
+  for (const auto& [name, values] : parameters.variables) {
+    KnobSummary knob{name, "", {}, defaults.empty() ? Json() : ToJson(values[defaults[survey.knobs.size()]])};
+    for (const python::Value& value : values) knob.values.insert(ToJson(value));
+    survey.knobs.push_back(std::move(knob));
+  }
+  return survey;
+}
+
+std::string FormatValue(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string FormatValues(const std::set<Json>& values) {
+  if (values.size() > kMostValuesShown)
+    return fmt::format("{} values from {} to {}", values.size(), FormatValue(*values.begin()),
+                       FormatValue(*values.rbegin()));
+  std::vector<std::string> texts(values.size());
+  std::ranges::transform(values, texts.begin(), FormatValue);
+  return Join(texts, " ");
 }
 
 }  // namespace
 
 ExitCode DescribeSpace(const CommonArguments& common) {
-  const Workload workload = ReadWorkload(common);
+  const WorkloadSpec spec = ReadSpec(common);
   const Target target = HostTarget(common.target);
-  const auto space = MakeSpace(workload.program, target);
-  const SpaceSize size = CountPoints(*space);
-  const std::vector<KnobSummary> knobs = SurveyKnobs(*space);
+  const auto [size, knobs] = IsProblemFile(spec.source.name)
+                                 ? SurveyParameters(ReadParameters(spec.source, spec.settings))
+                                 : SurveySchedules(BindWorkload(spec), target);
   if (common.json) {
     Json list = Json::array();
     for (const KnobSummary& knob : knobs) {
       list.push_back({{"name", knob.name},
                       {"values", knob.values},
-                      {"default", knob.by_default ? Json(*knob.by_default) : Json()},
+                      {"default", knob.by_default},
                       {"about", knob.about}});
     }
-    PrintJson({{"workload", workload.spec.text},
+    PrintJson({{"workload", spec.text},
                {"target", ToString(target)},
                {"size", size.points < 0x1p63 ? Json(static_cast<int64_t>(size.points)) : Json(size.points)},
                {"exact", size.exact},
                {"knobs", list}});
     return kDone;
   }
-  fmt::print("{} on {}: {} valid points\n", Printable(workload.spec.text), ToString(target),
+  fmt::print("{} on {}: {} valid points\n", Printable(spec.text), ToString(target),
              size.exact ? fmt::format("{:.0f}", size.points) : fmt::format("about {:.2g}", size.points));
   std::vector<std::vector<std::string>> rows = {{"knob", "default", "values", "meaning"}};
   for (const KnobSummary& knob : knobs) {
-    rows.push_back({knob.name, knob.by_default ? std::to_string(*knob.by_default) : "-",
+    rows.push_back({knob.name, knob.by_default.is_null() ? "-" : FormatValue(knob.by_default),
                     FormatValues(knob.values), knob.about});
   }
   if (!knobs.empty()) PrintTable("lrll", rows);

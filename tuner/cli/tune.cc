@@ -10,6 +10,7 @@
 #include "tuner/cli/progress.h"
 #include "tuner/cli/tune_report.h"
 
+#include "search_spaces/problem/problem.h"
 #include "tuner/measure/interrupt.h"
 #include "tuner/measure/supervisor.h"
 #include "tuner/search/suite_tuner.h"
@@ -52,16 +53,25 @@ ExitCode Tune(const CommonArguments& common, const TuneArguments& arguments) {
     if (!job.empty()) job += fmt::format(" {}/{}", shard->number, shard->count);
   }
   std::vector<Database> bases = OpenBases(common);
-  const std::optional<double> budget =
+  std::optional<double> budget =
       arguments.budget ? std::optional(ParseSeconds("--budget", *arguments.budget)) : std::nullopt;
   SearchOptions search = arguments.search;
-  for (std::string& schedule : search.only_schedules) schedule = ToJson(ScheduleFromJson(schedule));
+  for (std::string& schedule : search.only_schedules)
+    schedule = suite.empty() ? schedule : NormalSchedule(suite[0].workload, schedule);
+  if (!arguments.t4.empty() && suite.size() != 1) Fail("--t4 holds the results of one workload");
+  RefuseToOverwriteDatabase(arguments.t4);
+  if (suite.size() == 1 && suite[0].workload.problem && !budget && search.max_trials == INT64_MAX) {
+    const Problem& problem = *suite[0].workload.problem;
+    if (problem.budget_seconds > 0) budget = problem.budget_seconds;
+    if (problem.budget_trials > 0) search.max_trials = problem.budget_trials;
+  }
 
   Progress progress(suite);
   SupervisorOptions limits{.worker_command = {"/proc/self/exe", "worker"},
 
                            .memory_limit_bytes = arguments.memory_limit_mib << 20,
                            .on_waiting = [&] { progress.Waiting(); }};
+  for (const std::string& path : LibraryPaths(common)) limits.worker_command.push_back(path);
   if (arguments.timeout)
     limits.compile_timeout_seconds = limits.run_timeout_seconds =
         ParseSeconds("--timeout", *arguments.timeout);
@@ -89,7 +99,7 @@ ExitCode Tune(const CommonArguments& common, const TuneArguments& arguments) {
   }
 
   CatchInterrupts();
-  const auto make_space = [&](const Workload& workload) { return MakeSpace(workload.program, target); };
+  const auto make_space = [&](const Workload& workload) { return MakeSpace(workload, target); };
   const auto report = [&](int workload, const TuneResult& result, bool done) {
     progress.Report(workload, result, done);
   };
@@ -97,6 +107,8 @@ ExitCode Tune(const CommonArguments& common, const TuneArguments& arguments) {
       TuneSuite({suite, target, CompilerIdentity(), make_space, search, start, budget, job, report},
                 supervisor, database);
   PrintTuneReport(suite, target, results, Now() - start, common.json);
+  if (!arguments.t4.empty() && !suite.empty())
+    WriteT4(arguments.t4, database.Trials({suite[0].workload, target, CompilerIdentity()}));
 
   for (size_t i = 0; i < suite.size(); ++i) {
     if (results[i].status == Status::kFailed)

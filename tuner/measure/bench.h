@@ -20,6 +20,7 @@ struct OpenRequest {
   std::string target;
   uint64_t seed = 0;
   std::vector<std::string> known_objects;  // hashes of code that needs no timing
+  std::string id;  // the workload's, if it is known: its files may have been edited since
 };
 
 // Schedules to compile, check and time together. Positions in `schedules` name them.

@@ -111,6 +111,8 @@ Checker::Runner Checker::OnCpu(const LoadedKernel& kernel) {
 }
 
 double TuningBytes(const Program& program) {
+  // The data, what is expected of it, and copies for checking and for timing.
+  if (program.IsOpaque()) return 6 * CountWork(program).bytes;
   // There are three samples, and timing buffers. The interpreter holds a value and an error bound in f64.
   const Program folded = Fold(program, static_cast<int>(SampleKind::kNonFinite)).program;
   double bytes = 0;

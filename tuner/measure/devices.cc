@@ -10,9 +10,12 @@ KernelObject CompileSchedule(const Program& program, const Target& target, const
 }
 
 std::unique_ptr<Device> OpenDevice(const OpenRequest& request, FrontEnd front_end) {
-  DeviceSetting setting{BindWorkload(request.workload).program, HostTarget(request.target), request.seed,
-                        std::move(front_end)};
-  RequireMemory(TuningBytes(setting.program), "tuning this workload");
+  Workload workload = BindWorkload(request.workload);
+  if (!request.id.empty() && workload.id != request.id) Fail("its source has changed since the tuning began");
+  const Target target = HostTarget(request.target);
+  RequireMemory(TuningBytes(workload.program), "tuning this workload");
+  if (workload.problem) return OpenProblemDevice(std::move(workload), target, request.seed);
+  DeviceSetting setting{std::move(workload.program), target, request.seed, std::move(front_end)};
   return (setting.target.IsGpu() ? OpenGpuDevice : OpenCpuDevice)(std::move(setting));
 }
 

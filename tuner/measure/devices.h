@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/gpu/gpu.h"
 #include "runtime/kernel_compiler.h"
 #include "tuner/measure/device.h"
 
@@ -21,7 +22,11 @@ struct DeviceSetting {
   FrontEnd front_end;
 };
 std::unique_ptr<Device> OpenCpuDevice(DeviceSetting setting);
-// Also throws Error if a kernel that is known to be good fails on the GPU.
 std::unique_ptr<Device> OpenGpuDevice(DeviceSetting setting);
+// For a user's own source.
+std::unique_ptr<Device> OpenProblemDevice(Workload workload, const Target& target, uint64_t seed);
+
+// Throws Error if a kernel that is known to be good fails on the GPU.
+std::shared_ptr<Gpu> OpenSoundGpu(const Target& target);
 
 }  // namespace hone

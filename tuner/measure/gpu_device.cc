@@ -2,14 +2,12 @@
 
 #include "search_spaces/schedule_space.h"
 #include "tuner/measure/devices.h"
+#include "tuner/measure/gpu_stopwatch.h"
 #include "tuner/measure/gpu_tensors.h"
 
 namespace hone {
 namespace {
 
-// Events resolve about 0.5 us, and starting a graph takes a few, so a sample is a graph of many runs.
-constexpr double kSampleNs = 500e3;
-constexpr double kMostRunsInASample = 256;
 constexpr int kProbeSamples = 5;
 
 // If this fails, nothing that a candidate does on the device says anything about the candidate.
@@ -46,7 +44,7 @@ class GpuDevice : public Device {
         gpu_->Copy(arguments_.back(), checker_.RandomInput(id), tensor.SizeBytes(), nullptr);
     }
     for (const int id : program_.WithRole(Role::kConstant)) const_inputs_.push_back(checker_.RandomInput(id));
-    if (setting_.target.cache == CacheMode::kCold) flush_ = gpu_->Allocate(FlushBytes());
+
     gpu_->Wait(nullptr);
   }
 
@@ -64,7 +62,7 @@ class GpuDevice : public Device {
     const DeviceMemory from = gpu_->Allocate(bytes);
     const DeviceMemory to = gpu_->Allocate(bytes);
     const std::function<double()> sample =
-        Sampler([&](Stream stream) { gpu_->Copy(to.get(), from.get(), bytes, stream); });
+        stopwatch_.Sampler([&](Stream stream) { gpu_->Copy(to.get(), from.get(), bytes, stream); });
     double best_ns = INFINITY;
     for (int i = 0; i < kProbeSamples; ++i) best_ns = std::min(best_ns, sample());
     return {.bytes_per_ns = 2 * static_cast<double>(bytes) / best_ns};
@@ -93,7 +91,7 @@ class GpuDevice : public Device {
         constants_ = device_.gpu_->Allocate(kernel_.memory().constant_bytes);
         kernel_.UploadConstants(device_.const_inputs_.data(), constants_.get());
         workspace_ = device_.Workspace(kernel_.memory().workspace_bytes);
-        sample_ = device_.Sampler([this](Stream stream) {
+        sample_ = device_.stopwatch_.Sampler([this](Stream stream) {
           kernel_.RunAligned(device_.arguments_.data(), constants_.get(), workspace_->get(), stream);
         });
       }
@@ -109,35 +107,11 @@ class GpuDevice : public Device {
     std::function<double()> sample_;
   };
 
-  int64_t FlushBytes() const { return 2 * setting_.target.hardware.gpu.l2_bytes; }
-
   // Shared by candidates. A recorded graph holds its address, so one that is outgrown lives on with them.
   std::shared_ptr<DeviceMemory> Workspace(int64_t bytes) {
     if (!workspace_ || bytes > workspace_bytes_)
       workspace_ = std::make_shared<DeviceMemory>(gpu_->Allocate(workspace_bytes_ = bytes));
     return workspace_;
-  }
-
-  // Gives the time of one `run`. What precedes a sample, a flush or a run, also keeps the device busy
-  // while the host enqueues the sample.
-  std::function<double()> Sampler(const Gpu::Enqueue& run) {
-    if (flush_)
-      return gpu_->RecordNs(run,
-                            [this](Stream stream) { gpu_->Fill(flush_.get(), 0, FlushBytes(), stream); });
-    if (!RunsApartFromHost()) return gpu_->RecordNs(run, [](Stream /*stream*/) {});
-    const auto repeated = [&](int runs) {
-      const auto all = [run, runs](Stream stream) {
-        for (int i = 0; i < runs; ++i) run(stream);
-      };
-      return [sample = gpu_->RecordNs(all, run), runs] { return sample() / runs; };
-    };
-    std::function<double()> sample = repeated(1);
-    for (int runs = 1, round = 0; round < 2; ++round) {
-      const int wanted = static_cast<int>(std::clamp(kSampleNs / sample(), 1.0, kMostRunsInASample));
-      if (wanted < 2 * runs) break;
-      sample = repeated(runs = wanted);
-    }
-    return sample;
   }
 
   DeviceSetting setting_;
@@ -150,14 +124,19 @@ class GpuDevice : public Device {
   std::vector<const void*> const_inputs_;
   std::shared_ptr<DeviceMemory> workspace_;
   int64_t workspace_bytes_ = 0;
-  DeviceMemory flush_;
+  GpuStopwatch stopwatch_{*gpu_, setting_.target};
 };
 
 }  // namespace
 
+std::shared_ptr<Gpu> OpenSoundGpu(const Target& target) {
+  std::shared_ptr<Gpu> gpu = OpenGpu(target);
+  RunKnownGoodKernel(gpu, target);
+  return gpu;
+}
+
 std::unique_ptr<Device> OpenGpuDevice(DeviceSetting setting) {
-  std::shared_ptr<Gpu> gpu = OpenGpu(setting.target);
-  RunKnownGoodKernel(gpu, setting.target);
+  std::shared_ptr<Gpu> gpu = OpenSoundGpu(setting.target);
   return std::make_unique<GpuDevice>(std::move(setting), std::move(gpu));
 }
 

@@ -7,30 +7,10 @@
 namespace hone {
 namespace {
 
-constexpr int64_t kGuardBytes = 64 << 10;
 // Fewer elements are copied and compared in less time than compiling a comparer saves.
 constexpr int64_t kLeastComparedOnDevice = 1 << 20;
 
 }  // namespace
-
-char* GpuTensors::Guarded::data() const { return memory.get() + kGuardBytes; }
-
-void GpuTensors::Poison(Guarded& buffer, int64_t bytes, uint8_t poison) {
-  if (buffer.capacity < bytes) {
-    buffer.memory.reset();
-    buffer = {gpu_->Allocate(bytes + 2 * kGuardBytes), bytes};
-  }
-  buffer.bytes = bytes;
-  gpu_->Fill(buffer.memory.get(), poison, bytes + 2 * kGuardBytes, nullptr);
-}
-
-bool GpuTensors::GuardsHold(const Guarded& buffer, uint8_t poison) {
-  std::vector<uint8_t> guards(2 * kGuardBytes);
-  gpu_->Copy(guards.data(), buffer.memory.get(), kGuardBytes, nullptr);
-  gpu_->Copy(guards.data() + kGuardBytes, buffer.data() + buffer.bytes, kGuardBytes, nullptr);
-  gpu_->Wait(nullptr);
-  return std::ranges::count(guards, poison) == std::ssize(guards);
-}
 
 std::optional<std::string> GpuTensors::Compare(int output, const TensorValues& expected, void* on_host) {
   const Tensor& tensor = program_.tensors[output];
@@ -52,21 +32,21 @@ std::optional<std::string> GpuTensors::Run(const GpuKernel& kernel, const Checke
     const Tensor& tensor = program_.tensors[ids[i]];
     if (tensor.IsGiven() && tensor.shape.empty()) continue;
     Guarded& buffer = tensor.IsGiven() ? inputs_[call.arguments[i]] : outputs_[ids[i]];
-    if (tensor.IsGiven() ? !buffer.memory : !call.again) {
-      Poison(buffer, tensor.SizeBytes(), call.poison);
-      if (tensor.IsGiven()) gpu_->Copy(buffer.data(), call.arguments[i], buffer.bytes, nullptr);
+    if (tensor.IsGiven() ? !buffer.allocated() : !call.again) {
+      buffer.Poison(*gpu_, tensor.SizeBytes(), call.poison);
+      if (tensor.IsGiven()) gpu_->Copy(buffer.data(), call.arguments[i], tensor.SizeBytes(), nullptr);
     }
     arguments[i] = buffer.data();
     guarded.emplace_back("'" + tensor.name + "'", &buffer);
   }
   if (!call.again) {
-    Poison(workspace_, kernel.memory().workspace_bytes, call.poison);
-    Poison(constants_, kernel.memory().constant_bytes, call.poison);
+    workspace_.Poison(*gpu_, kernel.memory().workspace_bytes, call.poison);
+    constants_.Poison(*gpu_, kernel.memory().constant_bytes, call.poison);
     kernel.UploadConstants(call.const_inputs.data(), constants_.data());
   }
   kernel.RunAligned(arguments.data(), constants_.data(), workspace_.data(), nullptr);
   for (const auto& [name, buffer] : guarded) {
-    if (GuardsHold(*buffer, call.poison)) continue;
+    if (buffer->GuardsHold(*gpu_, call.poison)) continue;
     // What else it wrote to is unknown.
     inputs_.clear();
     return "it wrote outside " + name;

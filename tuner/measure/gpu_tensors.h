@@ -4,11 +4,11 @@
 
 #include "tuner/measure/checker.h"
 #include "tuner/measure/gpu_comparer.h"
+#include "tuner/measure/guarded_device_buffer.h"
 
 namespace hone {
 
-// A program's tensors on a GPU, for checking kernels on. Each lies between two guard zones of poison:
-// a stray write changes the poison, and a stray read brings it into the result.
+// A program's tensors on a GPU, for checking kernels on.
 class GpuTensors {
  public:
   // `program` must outlive it.
@@ -19,16 +19,8 @@ class GpuTensors {
   Checker::Runner RunnerFor(const GpuKernel& kernel);
 
  private:
-  struct Guarded {
-    DeviceMemory memory;
-    int64_t capacity = -1;
-    int64_t bytes = 0;
+  using Guarded = GuardedDeviceBuffer;
 
-    char* data() const;
-  };
-
-  void Poison(Guarded& buffer, int64_t bytes, uint8_t poison);
-  bool GuardsHold(const Guarded& buffer, uint8_t poison);
   std::optional<std::string> Compare(int output, const TensorValues& expected, void* on_host);
   std::optional<std::string> Run(const GpuKernel& kernel, const Checker::Call& call);
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "jit/error.h"
 #include "runtime/hardware.h"
 #include "search_spaces/arithmetic.h"
 #include "tuner/measure/race.h"
@@ -79,6 +80,8 @@ class Examination {
     InParallel(Count(runnables_), 0, [&](int i) {
       try {
         if (!runnables_[i] && !Skips(i)) runnables_[i] = device_.Build(batch_.schedules[i]);
+      } catch (const jit::UndefinedSymbol& error) {
+        Conclude(i, Outcome::kRejected, Phase::kLink, error.what());
       } catch (const std::exception& error) {
         Conclude(i, Outcome::kRejected, Phase::kCompile, error.what());
       }

@@ -19,7 +19,7 @@ namespace hone {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Source, name, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkloadSpec, text, source, kernel, settings)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenRequest, workload, target, seed, known_objects)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenRequest, workload, target, seed, known_objects, id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Batch, schedules, upcoming, compile_threads, measures_peaks, anchor,
                                    anchor_ns, best_ns, final, holder, baseline)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, describe, open, batch)

@@ -40,6 +40,20 @@ double Stopwatch::WarmNs(const Repeat& repeat) {
   return latest_ns_ = TimeNs(repeat, repeats_);
 }
 
+double Stopwatch::RestoredNs(const Repeat& repeat, const Action& restore) {
+  static const double clock_ns = [] {
+    double least_ns = INFINITY;
+    for (int i = 0; i < 100; ++i) least_ns = std::min(least_ns, TimeNs([](int64_t /*times*/) {}, 1));
+    return least_ns;
+  }();
+  if (const double first_ns = ColdNs(repeat, restore); first_ns >= kSelfWarmingNs) return first_ns;
+  double total_ns = 0;
+  double runs = 0;
+  for (const double end = Now() + kSampleNs * 1e-9; runs == 0 || Now() < end; ++runs)
+    total_ns += ColdNs(repeat, restore);
+  return std::max(total_ns / runs - clock_ns, 1.0);
+}
+
 double Stopwatch::ColdNs(const Repeat& repeat, const Action& flush) {
   flush();
   return TimeNs(repeat, 1);

@@ -15,6 +15,8 @@ class Stopwatch {
 
   // The time of one run, with caches and threads as that function leaves them.
   double WarmNs(const Repeat& repeat);
+  // The same for a function that spoils its data, which `restore` mends before each run, outside the sample.
+  static double RestoredNs(const Repeat& repeat, const Action& restore);
   // The time of one run after `flush`, which is outside the sample.
   static double ColdNs(const Repeat& repeat, const Action& flush);
 

@@ -16,6 +16,7 @@ namespace {
 
 constexpr int kInspectionIntervalMs = 50;
 constexpr double kEmulatorSlowdown = 1000;
+constexpr double kOpeningRuns = 4;
 constexpr double kCompilerAllowanceBytes = 4.0 * (1 << 30);
 
 // After an interrupt a race is wound up at once, which leaves a final a moment to crown what was found.
@@ -55,15 +56,19 @@ Supervisor::Incident Supervisor::Dismiss(Outcome outcome, std::string detail) {
   return incident;
 }
 
-std::optional<Supervisor::Incident> Supervisor::Inspect(const Request& request) {
+std::optional<Supervisor::Incident> Supervisor::Inspect(const Request& request, double since) {
   if (worker_->ResidentBytes() > memory_limit_bytes_) {
     return Dismiss(Outcome::kOutOfMemory,
                    fmt::format("the worker grew past {} MiB", memory_limit_bytes_ >> 20));
   }
+  // Opening runs a user's default configuration, several times.
+  const double open_limit = kOpeningRuns * options_.compile_timeout_seconds + work_.bytes * 2e-7;
+  if (request.open && opaque_ && Now() - since > open_limit)
+    return Dismiss(Outcome::kTimedOut, fmt::format("still running after {:.3g} s", open_limit));
   if (!request.batch) return std::nullopt;
   const double anchor_seconds = request.batch->anchor_ns * 1e-9;
-  const double derived = 2 + work_.bytes * 2e-8 +
-                         (anchor_seconds > 0 ? 30 * anchor_seconds : work_.operations * 2e-8 * slowdown_);
+  const double unanchored = opaque_ ? options_.compile_timeout_seconds : work_.operations * 2e-8 * slowdown_;
+  const double derived = 2 + work_.bytes * 2e-8 + (anchor_seconds > 0 ? 30 * anchor_seconds : unanchored);
   const double run_limit = options_.run_timeout_seconds > 0 ? options_.run_timeout_seconds : derived;
   for (int slot = 0; slot < Count(worker_->board().slots); ++slot) {
     const Phase phase = worker_->board().slots[slot].phase;
@@ -88,9 +93,10 @@ Supervisor::Answer Supervisor::Call(const Request& request, Deadline deadline) {
 
   worker_->board().soft_deadline = limits().soft;
   Send(worker_->socket(), request);
+  const double sent_at = Now();
   for (pollfd socket{worker_->socket(), POLLIN, 0}; poll(&socket, 1, kInspectionIntervalMs) <= 0;) {
     worker_->board().soft_deadline = limits().soft;
-    if (std::optional<Incident> incident = Inspect(request)) return *incident;
+    if (std::optional<Incident> incident = Inspect(request, sent_at)) return *incident;
     if (Now() < limits().hard) continue;
     Dismiss(Outcome::kTimedOut, "");
     return Incident{};
@@ -117,7 +123,8 @@ bool Supervisor::EnsureOpen(Deadline deadline) {
   const Answer answer = Call({.open = workload_}, deadline);
   const Incident* incident = std::get_if<Incident>(&answer);
   if (incident != nullptr && !incident->detail.empty())
-    Fail("the worker failed while computing the reference: {}", incident->detail);
+    Fail("the worker failed while computing the reference{}: {}",
+         opaque_ ? " with the default configuration" : "", incident->detail);
   return open_ = incident == nullptr;
 }
 
@@ -125,6 +132,7 @@ bool Supervisor::Open(const OpenRequest& request, Deadline deadline) {
   const Program program = BindWorkload(request.workload).program;
   workload_ = request;
   work_ = CountWork(program);
+  opaque_ = program.IsOpaque();
   const auto derived = static_cast<int64_t>(2 * TuningBytes(program) + kCompilerAllowanceBytes);
   memory_limit_bytes_ = options_.memory_limit_bytes > 0 ? options_.memory_limit_bytes : derived;
   // What a large workload left behind must not count against a small one.

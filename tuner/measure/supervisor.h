@@ -41,7 +41,7 @@ class Supervisor : public Bench {
   using Answer = std::variant<Reply, Incident>;
 
   Answer Call(const Request& request, Deadline deadline);
-  std::optional<Incident> Inspect(const Request& request);
+  std::optional<Incident> Inspect(const Request& request, double since);
   Incident Dismiss(Outcome outcome, std::string detail);
   bool EnsureOpen(Deadline deadline);
 
@@ -50,6 +50,7 @@ class Supervisor : public Bench {
   OpenRequest workload_;
   bool open_ = false;
   Work work_;
+  bool opaque_ = false;  // a user's own source, whose work is unknown
   double slowdown_ = 1;  // of the target, beside a slow CPU
   int64_t memory_limit_bytes_ = INT64_MAX;
 };

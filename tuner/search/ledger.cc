@@ -17,7 +17,8 @@ void Ledger::Add(const Trial& trial) {
   if (!measurement.object_hash.empty()) tally.object_hash = measurement.object_hash;
   tally.failed = measurement.Failed();
   tally.accidents += accident ? 1 : 0;
-  tally.retry = accident && tally.accidents == 1 ? std::optional(trial.candidate) : std::nullopt;
+  const bool open = accident ? tally.accidents == 1 : measurement.phase == Phase::kLink;
+  tally.retry = open ? std::optional(trial.candidate) : std::nullopt;
   if (measurement.outcome == Outcome::kDuplicate) return;
 
   std::erase_if(leaders_,

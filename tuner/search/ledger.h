@@ -19,10 +19,10 @@ class Ledger {
   }
 
   // Whether the schedule needs no more trials. A timeout or a memory kill may be the machine's fault,
-  // so after one of them a schedule is still open.
+  // so after one of them a schedule is still open. So is one that lacked a library.
   bool Settled(const std::string& schedule) const;
   bool Tried(const std::string& schedule) const { return schedules_.contains(schedule); }
-  // Those that have had one timeout or memory kill.
+  // Those that failed and are still open.
   std::vector<Candidate> Retries() const;
 
   // The time of the schedule's code, unless it failed or has not been tried.

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "search_spaces/text.h"
-#include "tuner/search/strategy.h"
+#include "tuner/strategies/strategy.h"
 
 namespace hone {
 namespace {

@@ -9,7 +9,7 @@
 #include "tuner/measure/statistics.h"
 #include "tuner/search/ledger.h"
 #include "tuner/search/speed.h"
-#include "tuner/search/strategy.h"
+#include "tuner/strategies/strategy.h"
 
 namespace hone {
 namespace {
@@ -73,8 +73,13 @@ class WorkloadTuner {
     strategy_ = MakeStrategy(options_.strategy, task_.space, options_.seed);
     default_ = Realize(task_.space, ChoosePreferred);
     const std::string job = task_.job().name;
-    const std::vector<Trial> earlier =
+    std::vector<Trial> earlier =
         options_.only_schedules.empty() ? database_.Trials(task_.context) : std::vector<Trial>();
+    // If none of a user's configurations ever passed, a data file may have been at fault.
+    if (task_.context.workload.problem && std::ranges::none_of(earlier, [](const Trial& trial) {
+          return trial.measurement.outcome == Outcome::kMeasured;
+        }))
+      earlier.clear();
     for (const Trial& trial : earlier) {
       ledger_.Add(trial);
       if (!job.empty() && trial.job == job && trial.measurement.outcome != Outcome::kDuplicate)
@@ -115,9 +120,9 @@ class WorkloadTuner {
 
   bool OpenBench() {
     const Context& context = task_.context;
-    const bool opened =
-        bench_.Open({context.workload.spec, ToString(context.target), options_.seed, ledger_.KnownObjects()},
-                    task_.deadline);
+    const bool opened = bench_.Open({context.workload.spec, ToString(context.target), options_.seed,
+                                     ledger_.KnownObjects(), context.workload.id},
+                                    task_.deadline);
     result_.profile.check_seconds += open_seconds_ = Now() - start_;
     return opened;
   }
@@ -131,6 +136,8 @@ class WorkloadTuner {
   }
 
   int BatchSize(int already_chosen) const {
+    // Only a first time says how long a user's kernel may run before it counts as hung.
+    if (task_.context.workload.problem && !anchor_ && result_.trials == 0) return already_chosen == 0 ? 1 : 0;
     double constant_bytes = 1;
     for (const Tensor& tensor : task_.context.workload.program.tensors) {
       if (tensor.role == Role::kConstant) constant_bytes += static_cast<double>(tensor.SizeBytes());

@@ -1,4 +1,4 @@
-#include "tuner/search/frontier.h"
+#include "tuner/strategies/frontier.h"
 
 #include <algorithm>
 

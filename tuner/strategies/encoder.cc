@@ -1,4 +1,4 @@
-#include "tuner/search/encoder.h"
+#include "tuner/strategies/encoder.h"
 
 #include <algorithm>
 #include <bit>

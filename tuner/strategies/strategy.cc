@@ -1,10 +1,10 @@
-#include "tuner/search/strategy.h"
+#include "tuner/strategies/strategy.h"
 
 #include "search_spaces/error.h"
 #include "search_spaces/text.h"
-#include "tuner/search/frontier.h"
-#include "tuner/search/genetic.h"
-#include "tuner/search/guided.h"
+#include "tuner/strategies/frontier.h"
+#include "tuner/strategies/genetic.h"
+#include "tuner/strategies/guided.h"
 
 namespace hone {
 namespace {

@@ -1,4 +1,4 @@
-#include "tuner/search/guided.h"
+#include "tuner/strategies/guided.h"
 
 #include <algorithm>
 #include <array>
@@ -7,9 +7,9 @@
 #include <unordered_set>
 
 #include "search_spaces/arithmetic.h"
-#include "tuner/search/encoder.h"
-#include "tuner/search/frontier.h"
-#include "tuner/search/surrogate.h"
+#include "tuner/strategies/encoder.h"
+#include "tuner/strategies/frontier.h"
+#include "tuner/strategies/surrogate.h"
 
 namespace hone {
 namespace {

@@ -1,9 +1,9 @@
-#include "tuner/search/genetic.h"
+#include "tuner/strategies/genetic.h"
 
 #include <algorithm>
 #include <map>
 
-#include "tuner/search/frontier.h"
+#include "tuner/strategies/frontier.h"
 
 namespace hone {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tuner/search/strategy.h"
+#include "tuner/strategies/strategy.h"
 
 namespace hone {
 

@@ -1,4 +1,4 @@
-#include "tuner/search/surrogate.h"
+#include "tuner/strategies/surrogate.h"
 
 #include <Eigen/Cholesky>
 #include <Eigen/Core>
