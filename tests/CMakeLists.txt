@@ -37,6 +37,7 @@ target_compile_definitions(hone_fixtures PUBLIC
   HONE_CHROMIUM="$<$<BOOL:${HONE_CHROMIUM}>:${HONE_CHROMIUM}>"
   HONE_SLURMD="$<$<BOOL:${HONE_SLURMD}>:${HONE_SLURMD}>"
   HONE_C_COMPILER="${CMAKE_C_COMPILER}"
+  HONE_EXAMPLE_LIBRARY="$<TARGET_FILE:eigen_routines>"
   HONE_NM="${CMAKE_NM}"
   HONE_SHARED_LLVM="${llvm_folder}/libLLVM.so")
 
@@ -46,8 +47,8 @@ target_link_libraries(hone_faulty PRIVATE hone_fixtures)
 file(GLOB sources CONFIGURE_DEPENDS */*_test.cc)
 add_executable(hone_tests ${sources})
 
-target_link_libraries(hone_tests PRIVATE hone_fixtures hone::hone GTest::gmock GTest::gtest_main)
-add_dependencies(hone_tests hone hone_faulty fake_cuda)
+target_link_libraries(hone_tests PRIVATE hone_fixtures hone::hone hone::search GTest::gmock GTest::gtest_main)
+add_dependencies(hone_tests hone hone_faulty fake_cuda eigen_routines)
 if(HONE_CUDA_HEADERS)
   target_include_directories(hone_tests SYSTEM PRIVATE "${HONE_CUDA_HEADERS}")
 endif()

@@ -143,8 +143,8 @@ Value OnSequences(Operator op, const Value& a, const Value& b) {
 
 int64_t Weight(const std::vector<Value>& elements) {
   int64_t weight = std::ssize(elements);
-  for (const Value& element : elements)
-    weight += element.As<List>() != nullptr ? Weight(Elements(element)) : 0;
+  for (size_t i = 0; i < elements.size() && weight <= kMaxListLength; ++i)
+ weight += elements[i].As<List>() != nullptr ? Weight(Elements(elements[i])) : 0;
   return weight;
 }
 

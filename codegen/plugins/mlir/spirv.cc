@@ -44,6 +44,23 @@ void AllocateAttributions(gpu::GPUFuncOp kernel) {
                   mlir::parseAttribute("#spirv.entry_point_abi<>", kernel.getContext()));
 }
 
+// The conversion to LLVM lacks most of OpenCL's math functions, which the math and arith dialects have.
+void RaiseMath(mlir::ModuleOp holder) {
+  static const llvm::StringMap<const char*> renamed = {
+      {"pow", "math.powf"}, {"fabs", "math.absf"}, {"s_abs", "math.absi"}, {"rint", "math.roundeven"}, {"fmax", "arith.maxnumf"},
+      {"fmin", "arith.minnumf"}, {"s_max", "arith.maxsi"}, {"s_min", "arith.minsi"}, {"u_max", "arith.maxui"}, {"u_min", "arith.minui"}};
+  holder.getContext()->getOrLoadDialect("math");
+  holder.walk([](mlir::Operation* operation) {
+    llvm::StringRef name = operation->getName().getStringRef();
+    if (!name.consume_front("spirv.CL.")) return;
+    const mlir::OperationState raised(operation->getLoc(), renamed.contains(name) ? renamed.at(name) : "math." + name.str(),
+                                      operation->getOperands(), operation->getResultTypes());
+    if (!raised.name.isRegistered()) return;
+    operation->replaceAllUsesWith(mlir::OpBuilder(operation).create(raised));
+    operation->erase();
+  });
+}
+
 // The value of a built-in variable along one axis; null if it is none that is known.
 llvm::Value* BuiltIn(llvm::IRBuilder<>& b, llvm::StringRef name, int axis) {
   namespace id = llvm::Intrinsic;
@@ -129,7 +146,8 @@ std::unique_ptr<llvm::Module> LowerViaSpirv(mlir::ModuleOp holder, llvm::LLVMCon
                ? spirv::PointerType::get(type.getPointeeType(), spirv::StorageClass::Private)
                : type;
   });
-  if (!RunPasses(holder, "spirv.module(canonicalize),convert-spirv-to-llvm,reconcile-unrealized-casts"))
+  RaiseMath(holder);
+ if (!RunPasses(holder, "convert-spirv-to-llvm,convert-math-to-llvm,convert-arith-to-llvm,reconcile-unrealized-casts"))
     return nullptr;
   std::unique_ptr<llvm::Module> module = mlir::translateModuleToLLVMIR(&holder.getBody()->front(), context);
   if (module) BindToEmulator(*module);
