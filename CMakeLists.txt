@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(hone VERSION 0.1.0 LANGUAGES C CXX)
+project(hone VERSION 0.1.0 DESCRIPTION "An autotuner for CPU and GPU kernels" LANGUAGES C CXX)
 
 option(HONE_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(HONE_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(HONE_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(HONE_WERROR "Treat warnings as errors" OFF)
 set(HONE_SANITIZE "" CACHE STRING "A value for -fsanitize=")
 
@@ -35,6 +36,8 @@ if(HONE_HAS_LLD)
   add_link_options(-fuse-ld=lld)
 endif()
 
+include(cmake/modules.cmake)
+
 # A static library of the sources that match the patterns.
 function(hone_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES")
@@ -63,12 +66,8 @@ set_source_files_properties(search_spaces/reference/accumulator.cc PROPERTIES CO
 hone_layer(hone_codegen SOURCES codegen/*.cc codegen/*/*.cc USES hone_search_spaces llvm_compiler)
 hone_generate(hone_codegen cuda_prelude.cc cmake/embed_text.cmake INPUTS codegen/source/*.cuh
   DEFINE HEADER=codegen/source/cuda.h FUNCTION=CudaPrelude)
-include(cmake/front_ends.cmake)
-# The front ends are found beside the program or the library that loads them.
-target_link_options(hone_codegen INTERFACE LINKER:--disable-new-dtags)
-set(CMAKE_BUILD_RPATH "${PROJECT_BINARY_DIR}")
 hone_layer(hone_jit SOURCES jit/*.cc USES llvm_compiler)
-hone_layer(hone_results SOURCES results/*.cc USES hone_search_spaces SQLite::SQLite3 ZLIB::ZLIB)
+hone_layer(hone_results SOURCES results/*.cc results/extract/*.cc USES hone_search_spaces SQLite::SQLite3 ZLIB::ZLIB)
 hone_layer(hone_core SOURCES runtime/core/*.cc USES Threads::Threads)
 hone_layer(hone_runtime SOURCES runtime/*.cc runtime/emulator/*.cc runtime/gpu/*.cc USES hone_codegen hone_jit hone_results hone_core)
 hone_generate(hone_runtime build_identity.cc cmake/hash_sources.cmake
@@ -86,9 +85,9 @@ hone_generate(hone_tuner embedded.cc cmake/embed_files.cmake INPUTS runtime/expo
   DEFINE HEADER=tuner/export/embedded.h FUNCTIONS=ExportRuntimeArchive,ExportRuntimeHeader
   "FILES=$<TARGET_FILE:hone_export_runtime>,${PROJECT_SOURCE_DIR}/runtime/export/exported.h")
 
-add_executable(hone tuner/main.cc)
+add_executable(hone tuner/main.cc tuner/cli/options/tuning.cc tuner/cli/options/upkeep.cc)
 target_link_libraries(hone PRIVATE hone_tuner CLI11::CLI11)
-add_dependencies(hone hone_front_ends)
+add_dependencies(hone hone_modules)
 
 # A shared library, hone::NAME, that exports only what the folder's exports.map lists.
 function(hone_public_library target name folder)
@@ -96,7 +95,11 @@ function(hone_public_library target name folder)
   set(exports "${PROJECT_SOURCE_DIR}/${folder}/exports.map")
   add_library(${target} SHARED ${sources})
   add_library(hone::${name} ALIAS ${target})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} SOVERSION 0 LINK_DEPENDS "${exports}")
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} LINK_DEPENDS "${exports}")
+  # A wheel holds no links.
+  if(NOT SKBUILD)
+    set_target_properties(${target} PROPERTIES SOVERSION 0)
+  endif()
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
   target_link_libraries(${target} PRIVATE ${ARGN})
   target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}")
@@ -104,10 +107,16 @@ endfunction()
 
 hone_public_library(hone_library hone runtime/api hone_runtime)
 set_target_properties(hone_library PROPERTIES OUTPUT_NAME hone)
-add_dependencies(hone_library hone_front_ends)
+add_dependencies(hone_library hone_modules)
 # It stays loaded after dlclose, because its pool's threads run its code.
 target_link_options(hone_library PRIVATE LINKER:-z,nodelete)
 hone_public_library(hone_search search tuner/api hone_strategies)
+
+if(HONE_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  add_subdirectory(python)
+endif()
+include(cmake/install.cmake)
 
 if(HONE_BENCHMARKS)
   add_subdirectory(benchmarks)

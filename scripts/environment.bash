@@ -6,3 +6,4 @@ else
   PATH="$(llvm-config-22 --bindir):$PATH"
 fi
 export CC="${CC:-clang}" CXX="${CXX:-clang++}"
+export HONE_PYTHON_ENV=${XDG_CACHE_HOME:-$HOME/.cache}/hone/python

@@ -37,6 +37,11 @@ const syntax::Kernel& Choose(const std::vector<syntax::Kernel>& kernels, const W
   Fail("{} has no kernel '{}'; it has {}", spec.source.name, spec.kernel, Join(Names(kernels)));
 }
 
+syntax::Kernel KernelOf(const WorkloadSpec& spec) {
+  return spec.source.text == BuiltinText() ? Choose(BuiltinKernels(), spec)
+                                           : Choose(Parse(spec.source), spec);
+}
+
 void LoadKernel(const std::string& word, WorkloadSpec& spec) {
   if (IsBuiltin(word)) {
     spec.source = BuiltinSource();
@@ -81,9 +86,7 @@ Workload BindWorkload(WorkloadSpec spec) {
   }
   if (llvm::StringRef(spec.source.name).ends_with_insensitive(".mlir"))
     Fail("only `hone run` takes {} by itself; to tune it, name a problem file", spec.source.name);
-  const bool builtin = spec.source.text == BuiltinText();
-  const std::vector<syntax::Kernel> parsed = builtin ? std::vector<syntax::Kernel>() : Parse(spec.source);
-  Program program = Bind(spec.source, Choose(builtin ? BuiltinKernels() : parsed, spec), spec.settings);
+  Program program = Bind(spec.source, KernelOf(spec), spec.settings);
   std::string id = Hash(NormalText(program));
   return {std::move(spec), std::move(program), std::move(id)};
 }
@@ -92,15 +95,34 @@ WorkloadSpec LoadSpec(const std::vector<std::string>& words) {
   if (words.empty()) Fail("the workload is empty; write one such as 'matmul M=64 N=64 K=64'");
   WorkloadSpec spec{.text = QuoteWord(words[0])};
   LoadKernel(words[0], spec);
-  for (const std::string& word : std::span(words).subspan(1)) {
+  spec.settings = ReadSettings(std::span(words).subspan(1));
+  for (const std::string& word : std::span(words).subspan(1)) spec.text += " " + QuoteWord(word);
+  return spec;
+}
+
+Settings ReadSettings(std::span<const std::string> words) {
+  Settings settings;
+  for (const std::string& word : words) {
     const size_t equals = word.find('=');
     if (equals == 0 || equals == std::string::npos)
       Fail("expected NAME=VALUE after the kernel, found '{}'", word);
     const std::string name = word.substr(0, equals);
-    if (!spec.settings.emplace(name, word.substr(equals + 1)).second) Fail("{} is given twice", name);
-    spec.text += " " + word;
+    if (!settings.emplace(name, word.substr(equals + 1)).second) Fail("{} is given twice", name);
   }
-  return spec;
+  return settings;
+}
+
+std::optional<std::string> CompleteWorkload(const WorkloadSpec& spec, std::span<const Sighting> constants,
+                                            std::span<const Sighting> arguments) {
+  if (IsProblemFile(spec.source.name)) return spec.text;
+  const syntax::Kernel kernel = KernelOf(spec);
+  std::string text = spec.text;
+  Settings settings = spec.settings;
+  for (const auto& [name, value] : InferSettings(kernel, constants, arguments)) {
+    if (settings.emplace(name, value).second) text += fmt::format(" {}={}", name, value);
+  }
+  // With every tensor seen, what is still missing is an error that binding reports.
+  return arguments.empty() && !MissingSettings(kernel, settings).empty() ? std::nullopt : std::optional(text);
 }
 
 Workload ParseWorkload(std::string_view text) { return LoadWorkload(SplitWords(text)); }

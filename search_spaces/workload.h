@@ -34,6 +34,13 @@ WorkloadSpec LoadSpec(const std::vector<std::string>& words);
 inline Workload LoadWorkload(const std::vector<std::string>& words) { return BindWorkload(LoadSpec(words)); }
 Workload ParseWorkload(std::string_view text);
 
+Settings ReadSettings(std::span<const std::string> words);
+
+// The workload's text, with the sizes and types added that these tensors show. `arguments` may end after the
+// inputs. With none, it gives nothing if sizes are still open.
+std::optional<std::string> CompleteWorkload(const WorkloadSpec& spec, std::span<const Sighting> constants,
+                                            std::span<const Sighting> arguments);
+
 // Splits at white space, outside quotes, up to a `#` that starts a word. Space around the `=` and `,`
 // of a setting is dropped.
 std::vector<std::string> SplitWords(std::string_view text);

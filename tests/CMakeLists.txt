@@ -53,3 +53,18 @@ if(HONE_CUDA_HEADERS)
   target_include_directories(hone_tests SYSTEM PRIVATE "${HONE_CUDA_HEADERS}")
 endif()
 gtest_discover_tests(hone_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+
+if(HONE_PYTHON)
+  foreach(part IN ITEMS kernels tuning extract)
+    add_test(NAME Python.${part} COMMAND "${Python_EXECUTABLE}" -B -m pytest -q -rs -p no:cacheprovider
+      "${CMAKE_CURRENT_SOURCE_DIR}/python/test_${part}.py")
+    set_tests_properties(Python.${part} PROPERTIES ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python" TIMEOUT 600)
+  endforeach()
+  if(NOT TARGET hone_onnx)
+    set_tests_properties(Python.extract PROPERTIES DISABLED ON)
+  endif()
+endif()
+
+if(NOT HONE_SANITIZE)
+  add_test(NAME Installation COMMAND "${PROJECT_SOURCE_DIR}/tests/installation/run.sh" "${PROJECT_BINARY_DIR}")
+endif()

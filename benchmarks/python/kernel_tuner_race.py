@@ -14,6 +14,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ import kernel_tuner
 import numpy as np
 
 NEAR = 0.95
+LEADERS = 32
 STRATEGIES = ("brute_force", "random_sample", "genetic_algorithm", "simulated_annealing", "dual_annealing", "bayes_opt")
 # Kernel Tuner takes a C function's time from the function itself.
 TIMER = """
@@ -38,8 +40,15 @@ Point = tuple[int, ...]
 Visits = list[tuple[float, Point, float]]  # seconds from the start, the point, and its time
 
 
-def seconds_to_near_best(visits: Visits, whole: Visits) -> float:
+def confirmed(whole: Visits, measure: Callable[[list[Point]], Visits]) -> dict[Point, float]:
+    """Each point's time. The leaders are measured anew, since the best of one pass is a lucky one."""
     times = {point: measured for _, point, measured in whole}
+    leaders = sorted(times, key=times.__getitem__)[:LEADERS]
+    passes = [{point: measured for _, point, measured in measure(leaders)} for _ in range(3)]
+    return {point: statistics.median(one[point] for one in passes) if point in leaders else float("inf") for point in times}
+
+
+def seconds_to_near_best(visits: Visits, times: dict[Point, float]) -> float:
     best = min(times.values())
     return min((at for at, point, _ in visits if times[point] * NEAR <= best), default=float("inf"))
 
@@ -77,8 +86,9 @@ class KernelTuner:
         self.costs: dict[Point, float] = {}
 
     def tune(self, **options: Any) -> Any:
+        options = {"restrictions": self.conditions or None, "cache": self.cache, **options}
         return kernel_tuner.tune_kernel(
-            "timed", self.source, 1, self.arguments, self.parameters, restrictions=self.conditions or None, cache=self.cache, **self.common, **options
+            "timed", self.source, 1, self.arguments, self.parameters, **self.common, **options
         )[0]
 
     def visits(self, results: Any, overhead: float) -> Visits:
@@ -99,6 +109,10 @@ class KernelTuner:
             self.costs[tuple(one[name] for name in self.parameters)] = spent / 1e3
         return self.visits(results, 0), seconds
 
+    def measure(self, points: list[Point]) -> Visits:
+        rule = " or ".join(" and ".join(f"{n} == {v}" for n, v in zip(self.parameters, point, strict=True)) for point in points)
+        return self.visits(self.tune(restrictions=[rule], cache=None, iterations=30), 0)
+
     def search(self, strategy: str, seed: int, trials: int) -> Visits:
         random.seed(seed)
         np.random.seed(seed)  # noqa: NPY002 - its strategies use the global generator.
@@ -116,12 +130,18 @@ def race(program: str, problem: Path, seeds: int, trials: int) -> None:
         rate, their_rate = len(ours) / our_seconds, len(theirs) / their_seconds
         print(f"{problem.name}: {len(theirs)} points")
         print(f"  candidates a second: hone {rate:.1f}, Kernel Tuner {their_rate:.1f}, {rate / their_rate:.2f}x")
-        print(f"  best: hone {min(v[2] for v in ours) / 1e3:.0f} us, Kernel Tuner {min(v[2] for v in theirs) * 1e3:.0f} us")
+        
+        def measure(points: list[Point]) -> Visits:
+            schedules = [json.dumps(dict(zip(peer.parameters, point, strict=True))) for point in points]
+            return tune_with_hone(program, problem, *(f"--schedule={one}" for one in schedules))[0]
+
+        our_times, their_times = confirmed(ours, measure), confirmed(theirs, peer.measure)
+        print(f"  best: hone {min(our_times.values()) / 1e3:.0f} us, Kernel Tuner {min(their_times.values()) * 1e3:.0f} us")
         searches = [tune_with_hone(program, problem, "--seed", str(seed), "--trials", str(trials))[0] for seed in range(seeds)]
-        own = statistics.median(seconds_to_near_best(visits, ours) for visits in searches)
+        own = statistics.median(seconds_to_near_best(visits, our_times) for visits in searches)
         print(f"  median seconds to {NEAR:.0%} of the best: hone {own:.2f}")
         for strategy in STRATEGIES:
-            other = statistics.median(seconds_to_near_best(peer.search(strategy, seed, len(theirs)), theirs) for seed in range(seeds))
+            other = statistics.median(seconds_to_near_best(peer.search(strategy, seed, len(theirs)), their_times) for seed in range(seeds))
             print(f"    {strategy} {other:.2f}, of which hone takes {own / other:.2f}", flush=True)
 
 
@@ -129,8 +149,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program")
     parser.add_argument("problems", nargs="+", type=Path)
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--trials", type=int, default=100, help="of each of hone's searches")
+    parser.add_argument("--seeds", type=int, default=11)
+    parser.add_argument("--trials", type=int, default=60, help="of each of hone's searches")
     options = parser.parse_args()
     for problem in options.problems:
         race(os.path.abspath(options.program), problem.resolve(), options.seeds, options.trials)

@@ -1,34 +1,22 @@
 #include "codegen/source/front_ends.h"
 
-#include <dlfcn.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
 
 #include "codegen/source/entry.h"
+#include "search_spaces/optional_module.h"
 
 namespace hone {
 namespace {
 
-plugin::Translate* Load(const char* name, const char* inputs, const char* packages) {
-  void* module = dlopen(fmt::format("libhone_{}.so", name).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (module != nullptr) return reinterpret_cast<plugin::Translate*>(dlsym(module, plugin::kTranslateName));
-  Fail(
-      "{} needs {} 22, which cannot be loaded ({}). Install {}; and if hone was built without them, build it "
-      "again",
-      inputs, name, dlerror(), packages);
-}
-
 plugin::Translate* FrontEndOf(Language language) {
-  if (language == Language::kMlir) {
-    static plugin::Translate* const mlir =
-        Load("mlir", "MLIR", "Debian's libmlir-22-dev, or conda-forge's mlir=22");
-    return mlir;
-  }
-  static plugin::Translate* const clang =
-      Load("clang", "C, C++ and emulated CUDA",
-           "Debian's clang-22 and libclang-22-dev, or conda-forge's clangdev=22");
-  return clang;
+  return reinterpret_cast<plugin::Translate*>(
+      language == Language::kMlir
+          ? LoadOptionalModule("mlir", plugin::kTranslateName, "This source",
+                               "Debian's libmlir-22-dev, or conda-forge's mlir=22")
+          : LoadOptionalModule("clang", plugin::kTranslateName, "This source",
+                               "Debian's clang-22 and libclang-22-dev, or conda-forge's clangdev=22"));
 }
 
 Tensor TensorOf(std::string name, const plugin::Operand& operand) {

@@ -36,6 +36,22 @@ HONE_API int hone_log_misses(hone_library* library, const char* suite_path);
 HONE_API int hone_compile(hone_library* library, const char* workload, const char* target,
                           const void* const* constants, hone_kernel** kernel);
 
+/* What hone_describe would give after hone_compile, less "workspace_bytes", with nothing compiled. `*json`
+ * lasts until the calling thread's next hone_lookup or hone_infer. */
+HONE_API int hone_lookup(hone_library* library, const char* workload, const char* target, const char** json);
+
+typedef struct hone_tensor {
+  const char* type; /* such as "f32"; NULL for a scalar that takes the kernel's type */
+  int rank;
+  const int64_t* shape;
+} hone_tensor;
+
+/* Adds to `workload` the sizes and types that it lacks and these tensors show. `args` may end after the
+ * inputs. With no `args`, `*completed` is NULL if sizes are still open. It lasts as hone_lookup's result
+ * does. */
+HONE_API int hone_infer(const char* workload, const hone_tensor* constants, size_t constant_count,
+                        const hone_tensor* args, size_t arg_count, const char** completed);
+
 /* `args` points to the other inputs, then the outputs: dense, row-major, and aligned to their element
  * (64 bytes is fastest, 256 on CUDA). Outputs overlap nothing. For a problem file they are its
  * Arguments in their own order, less those in constant memory.

@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <nlohmann/json.hpp>
 
 #include "hone/hone.h"
 #include "runtime/api/guard.h"
@@ -38,6 +39,38 @@ void AddLayer(hone_library& library, const char* path) {
   library.paths.push_back(std::filesystem::absolute(path));
 }
 
+thread_local std::string last_answer;
+
+struct Choice {
+  hone::Workload workload;
+  hone::Target target;
+  hone::Selection selection;
+  std::string miss_log;
+};
+
+Choice Choose(hone_library* library, const char* workload, const char* target) {
+  RequirePointer(library, "library");
+  RequirePointer(workload, "workload");
+  Choice choice{hone::ParseWorkload(workload), hone::HostTarget(target != nullptr ? target : "")};
+  std::unique_lock lock(library->mutex);
+  const std::vector<std::string> paths = library->paths;
+  choice.miss_log = library->miss_log;
+  lock.unlock();
+  std::vector<hone::Database> layers;
+  layers.reserve(paths.size());
+  for (const std::string& path : paths) layers.emplace_back(path, hone::sql::Access::kRead);
+  choice.selection = hone::Select(layers, choice.workload, choice.target);
+  return choice;
+}
+
+std::vector<hone::Sighting> Sightings(const hone_tensor* tensors, size_t count) {
+  if (count > 0) RequirePointer(tensors, "a list of tensors");
+  std::vector<hone::Sighting> sightings;
+  for (const auto& [type, rank, shape] : std::span(tensors, count))
+    sightings.push_back({type != nullptr ? type : "", {shape, shape + std::max(rank, 0)}});
+  return sightings;
+}
+
 }  // namespace
 
 int hone_open(const char* db_path, hone_library** library) {
@@ -72,22 +105,33 @@ int hone_compile(hone_library* library, const char* workload, const char* target
   return Guard([&] {
     RequirePointer(static_cast<const void*>(kernel), "kernel");
     *kernel = nullptr;
-    RequirePointer(library, "library");
-    RequirePointer(workload, "workload");
-    const hone::Workload parsed = hone::ParseWorkload(workload);
-    const hone::Target resolved = hone::HostTarget(target != nullptr ? target : "");
-    std::unique_lock lock(library->mutex);
-    const std::vector<std::string> paths = library->paths;
-    const std::string miss_log = library->miss_log;
-    lock.unlock();
-    std::vector<hone::Database> layers;
-    layers.reserve(paths.size());
-    for (const std::string& path : paths) layers.emplace_back(path, hone::sql::Access::kRead);
-    const hone::Selection selection = hone::Select(layers, parsed, resolved);
+    const auto [parsed, resolved, selection, miss_log] = Choose(library, workload, target);
     auto compiled = std::make_unique<hone_kernel>(parsed, resolved, selection, constants);
     if (!miss_log.empty() && selection.match != hone::Match::kExact)
       compiled->miss = std::make_unique<hone::Miss>(miss_log, parsed.spec);
     *kernel = compiled.release();
+  });
+}
+
+int hone_lookup(hone_library* library, const char* workload, const char* target, const char** json) {
+  return Guard([&] {
+    RequirePointer(static_cast<const void*>(json), "json");
+    const Choice choice = Choose(library, workload, target);
+    last_answer = Describe(choice.workload, choice.target, choice.selection)
+                      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    *json = last_answer.c_str();
+  });
+}
+
+int hone_infer(const char* workload, const hone_tensor* constants, size_t constant_count,
+               const hone_tensor* args, size_t arg_count, const char** completed) {
+  return Guard([&] {
+    RequirePointer(workload, "workload");
+    RequirePointer(static_cast<const void*>(completed), "completed");
+    const std::optional<std::string> text =
+        CompleteWorkload(hone::LoadSpec(hone::SplitWords(workload)), Sightings(constants, constant_count),
+                         Sightings(args, arg_count));
+    *completed = text ? (last_answer = *text).c_str() : nullptr;
   });
 }
 

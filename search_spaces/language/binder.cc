@@ -24,6 +24,18 @@ void CollectNames(const syntax::Expression& expression, std::vector<std::string>
   for (const syntax::Expression& operand : expression.operands) CollectNames(operand, names);
 }
 
+// The parameters, then the sizes.
+std::vector<std::string> SettingNames(const syntax::Kernel& kernel) {
+  std::vector<std::string> names;
+  for (const syntax::Parameter& parameter : kernel.parameters) names.push_back(parameter.name);
+  for (const auto* declarations : {&kernel.inputs, &kernel.outputs}) {
+    for (const syntax::Declaration& declaration : *declarations) {
+      for (const syntax::Expression& dimension : declaration.type.operands) CollectNames(dimension, names);
+    }
+  }
+  return names;
+}
+
 std::optional<Meaning> ParseParameter(const std::string& text) {
   if (text == "true" || text == "false") return int64_t{text == "true"};
   if (const std::optional<ScalarType> type = ParseScalarType(text)) return *type;
@@ -56,33 +68,24 @@ class Binder {
 
  private:
   void DeclareSettings(const Settings& settings) {
-    std::vector<std::string> names;
-    for (const syntax::Parameter& parameter : kernel_.parameters) names.push_back(parameter.name);
-    for (const auto* declarations : {&kernel_.inputs, &kernel_.outputs}) {
-      for (const syntax::Declaration& declaration : *declarations) {
-        for (const syntax::Expression& dimension : declaration.type.operands) CollectNames(dimension, names);
-      }
-    }
+    const std::vector<std::string> names = SettingNames(kernel_);
     for (const auto& [name, value] : settings) {
       if (!Contains(names, name)) {
         Fail("{} has no size or parameter '{}' (it has {}){}", kernel_.name, name,
              names.empty() ? "none" : Join(names), Suggest(name, names));
       }
     }
-    std::vector<std::string> missing;
+    if (const std::vector<std::string> missing = MissingSettings(kernel_, settings); !missing.empty())
+      Fail("{} needs a value for {}, as in {}=64", kernel_.name, Join(missing), missing[0]);
     for (size_t i = 0; i < names.size(); ++i) {
-      const syntax::Parameter* parameter = i < kernel_.parameters.size() ? &kernel_.parameters[i] : nullptr;
       const auto given = settings.find(names[i]);
-      if (given == settings.end() && (parameter == nullptr || parameter->default_value.empty())) {
-        missing.push_back(names[i]);
-      } else if (parameter != nullptr) {
-        DeclareParameter(*parameter, given == settings.end() ? parameter->default_value : given->second);
+      if (i < kernel_.parameters.size()) {
+        DeclareParameter(kernel_.parameters[i],
+                         given == settings.end() ? kernel_.parameters[i].default_value : given->second);
       } else {
         DeclareSize(names[i], given->second);
       }
     }
-    if (!missing.empty())
-      Fail("{} needs a value for {}, as in {}=64", kernel_.name, Join(missing), missing[0]);
   }
 
   void DeclareParameter(const syntax::Parameter& parameter, const std::string& text) {
@@ -177,6 +180,45 @@ class Binder {
 };
 
 }  // namespace
+
+std::vector<std::string> MissingSettings(const syntax::Kernel& kernel, const Settings& settings) {
+  std::vector<std::string> names = SettingNames(kernel);
+  std::erase_if(names, [&](const std::string& name) {
+    const auto parameter = std::ranges::find(kernel.parameters, name, &syntax::Parameter::name);
+    return settings.contains(name) ||
+           (parameter != kernel.parameters.end() && !parameter->default_value.empty());
+  });
+  return names;
+}
+
+std::vector<std::pair<std::string, std::string>> InferSettings(const syntax::Kernel& kernel,
+                                                               std::span<const Sighting> constants,
+                                                               std::span<const Sighting> arguments) {
+  const bool sees_inputs = !arguments.empty();
+  std::vector<std::pair<std::string, std::string>> settings;
+  Settings types;
+  for (const auto* declarations : {&kernel.inputs, &kernel.outputs}) {
+    for (const auto& [name, offset, constant, written] : *declarations) {
+      std::span<const Sighting>& left = constant ? constants : arguments;
+      if (left.empty() && (constant || (sees_inputs && declarations == &kernel.inputs)))
+        Fail("{} needs its input '{}'", kernel.name, name);
+      if (left.empty()) continue;
+      const Sighting& seen = std::exchange(left, left.subspan(1))[0];
+      if (seen.shape.size() != written.operands.size())
+        Fail("'{}' has {} axes, but must have {}", name, seen.shape.size(), written.operands.size());
+      for (size_t i = 0; i < seen.shape.size(); ++i) {
+        if (written.operands[i].kind == Kind::kName)
+          settings.emplace_back(written.operands[i].text, std::to_string(seen.shape[i]));
+      }
+      if (ParseScalarType(seen.type)) types.emplace(written.text, seen.type);
+    }
+  }
+  for (const syntax::Parameter& parameter : kernel.parameters) {
+    if (types.contains(parameter.name) && types[parameter.name] != parameter.default_value)
+      settings.emplace_back(parameter.name, types[parameter.name]);
+  }
+  return settings;
+}
 
 Program Bind(const Source& source, const syntax::Kernel& kernel, const Settings& settings) {
   return Binder(source, kernel).Bind(settings);

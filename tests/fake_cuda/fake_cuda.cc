@@ -237,6 +237,10 @@ extern "C" int cuGetProcAddress(const char* name, void** function, int /*version
   if (std::string(name) == "cuInit") return Give(function, reinterpret_cast<void*>(&cuInit));
   return Functions().contains(name) ? Give(function, Functions().at(name)) : 500;
 }
+
+// NVRTC looks for the driver's cache of compiled code.
+extern "C" int cuGetExportTable(const void** /*table*/, const void* /*id*/) { return 500; }
+extern "C" int cuDriverGetVersion(int* version) { return Give(version, 11080); }
 // NOLINTEND(readability-identifier-naming)
 
 extern "C" void FakeLastLaunch(void** context, void** stream) {

@@ -166,5 +166,25 @@ TEST_F(Cli, B3_ColdTuningIsItsOwnEntry) {
   EXPECT_EQ(Succeed("db list --target cpu")["entries"].size(), 0);
 }
 
+TEST_F(Cli, DoctorTellsWhatIsMissingFromWhatIsBroken) {
+  const auto state = [&](const Json& report, const std::string& part) {
+    for (const Json& check : report["checks"]) {
+      if (check["part"] == part) return check["state"];
+    }
+    return Json();
+  };
+  const Json report = Succeed("doctor");
+  EXPECT_EQ(state(report, "timer"), "ok");
+  EXPECT_EQ(state(report, "database"), "missing");
+  folder_.Write("hone.db", std::string(5000, 'x'));
+  EXPECT_EQ(state(Succeed("doctor", 2), "database"), "failed");
+}
+
+TEST_F(Cli, CompletionOffersCommandsKernelsOptionsAndTheirValues) {
+  EXPECT_EQ(RunHone(folder_, "complete db pu").out, "publish\n");
+  EXPECT_EQ(RunHone(folder_, "complete show soft").out, "softmax\n");
+  EXPECT_EQ(RunHone(folder_, "complete tune matmul --strategy g").out, "guided\ngenetic\n");
+}
+
 }  // namespace
 }  // namespace hone

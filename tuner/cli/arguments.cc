@@ -25,8 +25,6 @@ std::optional<std::string> NamedDatabase(const CommonArguments& arguments) {
   return from_environment;
 }
 
-bool IsSuite(const std::string& word) { return llvm::StringRef(word).ends_with_insensitive(".suite"); }
-
 // The shell has split the words, unless the whole workload came in quotes. A path is never split.
 std::vector<std::string> Words(const CommonArguments& arguments) {
   std::string text;
@@ -40,6 +38,8 @@ std::vector<std::string> Words(const CommonArguments& arguments) {
 }
 
 }  // namespace
+
+bool IsSuite(const std::string& word) { return llvm::StringRef(word).ends_with_insensitive(".suite"); }
 
 std::string DatabasePath(const CommonArguments& arguments) {
   return NamedDatabase(arguments).value_or(kDefaultDatabase);

@@ -39,6 +39,7 @@ void LinkLibraries(const CommonArguments& arguments);
 
 WorkloadSpec ReadSpec(const CommonArguments& arguments);
 inline Workload ReadWorkload(const CommonArguments& arguments) { return BindWorkload(ReadSpec(arguments)); }
+bool IsSuite(const std::string& word);
 // Suite files, or one workload, which may have value lists.
 Suite ReadWorkloads(const CommonArguments& arguments);
 

@@ -64,6 +64,15 @@ struct SubmitArguments {
 };
 ExitCode Submit(const CommonArguments& common, const SubmitArguments& arguments);
 
+struct ExtractArguments {
+  std::string file;
+  std::vector<std::string> settings;
+  std::string output;
+};
+ExitCode ExtractSuite(const CommonArguments& common, const ExtractArguments& arguments);
+
+ExitCode Doctor(const CommonArguments& common);
+
 struct ReportArguments {
   std::string output;
   std::string since = "1d";

@@ -1,0 +1,1 @@
+complete -c hone -a '(hone complete (commandline -opc)[2..] (commandline -ct))'
