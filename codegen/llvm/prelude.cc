@@ -82,7 +82,7 @@ class Functions {
   Number Tanh(const Number& x) const {
     const Number a = x.Abs();
     const Number square = a * a;
-    const Number large = a.Like(1) - a.Like(2) / (BoundedExp((a + a).AtMost(80)) + 1);
+    const Number large = a.Like(1) - a.Like(2) / (BoundedExp((a + a).AtMost(80), /*moderate=*/true) + 1);
     return large.Unless(a < 0.625, (a * square).MulAdd(square.Polynomial(FormatOf(x).tanh), a)).WithSignOf(x);
   }
 
@@ -90,7 +90,8 @@ class Functions {
     const FloatFormat& format = FormatOf(x);
     const Number a = x.Abs().AtMost(format.erf_limit);
     const Number log_of_rest = (a - 1).Polynomial(format.erf_large);
-    const Number large = a.Like(1) - (HasExp2(x) ? Decay(log_of_rest) : BoundedExp(log_of_rest));
+    const Number large =
+        a.Like(1) - (HasExp2(x) ? Decay(log_of_rest) : BoundedExp(log_of_rest, /*moderate=*/true));
     return large.Unless(a < 1, a.MulAdd((a * a).Polynomial(format.erf_small), a)).WithSignOf(x);
   }
 
@@ -106,8 +107,9 @@ class Functions {
   }
 
  private:
-  // For |x| within exp_limit, or NaN. On a GPU x may be greater.
-  Number BoundedExp(const Number& x) const {
+  // For |x| within exp_limit, or NaN. On a GPU x may be greater. With `moderate`, the result is a normal
+  // number.
+  Number BoundedExp(const Number& x, bool moderate = false) const {
     const FloatFormat& format = FormatOf(x);
     if (HasExp2(x)) {
       // The power stays finite, and what its exponent leaves of x corrects it, or makes it overflow.
@@ -130,6 +132,7 @@ class Functions {
       return x.With(b.CreateIntrinsic(
           id, {}, {near_one.value(), n.value(), near_one.value(), every_lane, b.getInt32(kCurrentRounding)}));
     }
+    if (moderate) return near_one * ((shifted.Bits() + format.bias) << format.fraction_bits).AsFloat(x);
     // In two factors, each of them normal, so that overflow and subnormal results come out right.
     const Number biased = shifted.Bits() - (x.Like(Rounder(x)).Bits() - 2 * format.bias);
     const Number half = biased.With(b.CreateLShr(biased.value(), 1));

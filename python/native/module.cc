@@ -15,18 +15,39 @@ SharedLibrary Open(const std::vector<std::string>& databases) {
   return library;
 }
 
+PyObject* error_class = nullptr;
+
+// As the type's own slot it is quicker than a bound __call__.
+PyObject* CallKernel(PyObject* self, PyObject* objects, PyObject* keywords) noexcept {
+  try {
+    if (!nb::inst_ready(self) || (keywords != nullptr && PyDict_Size(keywords) > 0))
+      throw nb::type_error("a kernel comes from hone.compile, and takes its arguments by position");
+    return nb::inst_ptr<Kernel>(self)
+        ->Call({PySequence_Fast_ITEMS(objects), static_cast<size_t>(PyTuple_GET_SIZE(objects))})
+        .release()
+        .ptr();
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const nb::builtin_exception& error) {
+    PyErr_SetString(error.type() == nb::exception_type::type_error ? PyExc_TypeError : PyExc_ValueError,
+                    error.what());
+  } catch (const std::exception& error) {
+    PyErr_SetString(error_class, error.what());
+  }
+  return nullptr;
+}
+
 void Define(nb::module_& module) {
-  const nb::exception<Failure> error(module, "Error", PyExc_RuntimeError);
-  nb::class_<Kernel>(module, "Kernel")
+  error_class = nb::exception<Failure>(module, "Error", PyExc_RuntimeError).release().ptr();
+  static const auto slots =
+      std::to_array<PyType_Slot>({{Py_tp_call, reinterpret_cast<void*>(CallKernel)}, {0, nullptr}});
+  nb::class_<Kernel>(module, "Kernel", nb::type_slots(slots.data()))
       .def("__init__",
            [](Kernel* self, const std::string& workload, const std::string& target,
               const std::vector<std::string>& databases, const nb::tuple& constants) {
              new (self) Kernel(Open(databases), workload, target, constants);
            })
-      .def("__call__",
-           [](Kernel& self, const nb::args& objects) {
-             return self.Call({PySequence_Fast_ITEMS(objects.ptr()), objects.size()});
-           })
+
       .def("_descriptions", &Kernel::Descriptions);
   module.def("lookup", [](const std::string& workload, const std::string& target,
                           const std::vector<std::string>& databases) {

@@ -12,8 +12,8 @@ ExitCode ExtractSuite(const CommonArguments& common, const ExtractArguments& arg
   const std::vector<std::string> words = SplitWords(Join(arguments.settings, " "));
   const auto [workloads, left_out] = Extract(arguments.file, ReadSettings(words));
   std::string suite =
-      Printable(fmt::format("# From {} {}", std::filesystem::path(arguments.file).filename().string(),
-                            Join(words, " "))) +
+      Printable(fmt::format("# From {}{}{}", std::filesystem::path(arguments.file).filename().string(),
+                            words.empty() ? "" : " ", Join(words, " "))) +
       "\n";
   Json listed = Json::array();
   for (const auto& [workload, weight] : workloads) {
