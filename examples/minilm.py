@@ -13,13 +13,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import hone
 import numpy as np
 import onnx
 import onnxruntime
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
-
-import hone
 
 Array = NDArray[np.float32]
 
@@ -88,7 +87,9 @@ def compare(path: str, length: int, budget: str, rounds: int, folder: Path) -> N
     left_out = hone.extract(path, suite, batch_size=1, sequence_length=length)["left_out"]
     start = time.perf_counter()
     for row in hone.tune(suite, budget=budget, db=database):
-        print(f"{row['workload']}: {row['status']}, {(row['best_ns'] or 0) / 1e3:.0f} us, {row['share_of_peak'] or 0:.0%} of peak")
+        print(
+            f"{row['workload']}: {row['status']}, {(row['best_ns'] or 0) / 1e3:.0f} us, {row['share_of_peak'] or 0:.0%} of peak"
+        )
     print(f"tuned in {time.perf_counter() - start:.1f} s; left out: {left_out}")
 
     model = onnx.shape_inference.infer_shapes(onnx.load(path))

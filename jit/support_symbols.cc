@@ -1,6 +1,8 @@
 #include "jit/support_symbols.h"
 
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <cstring>
 
 // The compiler's support library has these, but a process does not export them. Only their addresses
@@ -15,6 +17,18 @@ extern "C" void __truncdfhf2();
 
 namespace hone::jit {
 
+namespace {
+
+// Code calls this where the processor has no bf16 conversion, and older support libraries lack it. The result
+// is in the low bits of a float's register.
+float TruncateToBrain(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return std::bit_cast<float>(std::isnan(value) ? bits >> 16 | 0x40
+                                                : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
+
+}  // namespace
+
 std::map<std::string, void*> SupportSymbols() {
   std::map<std::string, void*> symbols;
   const auto add = [&](const char* name, auto* function) {
@@ -23,6 +37,7 @@ std::map<std::string, void*> SupportSymbols() {
   add("memcpy", std::memcpy);
   add("memmove", std::memmove);
   add("memset", std::memset);
+  add("__truncsfbf2", TruncateToBrain);
   add("floorf", floorf);
   add("floor", static_cast<double (*)(double)>(floor));
   add("rintf", rintf);

@@ -25,7 +25,8 @@ void Blur(float* restrict out, const float* restrict in) {
       for (int y = 0; y < TILE_Y; ++y) {
         for (int x = 0; x < TILE_X; ++x) {
           float sum = 0;
-          for (int i = 0; i < 5; ++i) sum += TWO_PASSES ? rows[y + i][x] : RowSum(corner + (y + i) * (N + 4) + x);
+          for (int i = 0; i < 5; ++i)
+            sum += TWO_PASSES ? rows[y + i][x] : RowSum(corner + (y + i) * (N + 4) + x);
           out[(top + y) * N + left + x] = sqrtf(sum);
         }
       }

@@ -81,15 +81,17 @@ class KernelTuner:
             kernel=kernel["KernelName"],
             arguments=", ".join(one["name"] for one in tensors),
         )
-        self.common = {"lang": "C", "compiler_options": ["-O3", "-march=native", "-fno-math-errno", "-Drestrict=__restrict__"], "quiet": True}
+        self.common = {
+            "lang": "C",
+            "compiler_options": ["-O3", "-march=native", "-fno-math-errno", "-Drestrict=__restrict__"],
+            "quiet": True,
+        }
         self.cache = f"{folder}/cache.json"
         self.costs: dict[Point, float] = {}
 
     def tune(self, **options: Any) -> Any:
         options = {"restrictions": self.conditions or None, "cache": self.cache, **options}
-        return kernel_tuner.tune_kernel(
-            "timed", self.source, 1, self.arguments, self.parameters, **self.common, **options
-        )[0]
+        return kernel_tuner.tune_kernel("timed", self.source, 1, self.arguments, self.parameters, **self.common, **options)[0]
 
     def visits(self, results: Any, overhead: float) -> Visits:
         visits: Visits = []
@@ -130,7 +132,7 @@ def race(program: str, problem: Path, seeds: int, trials: int) -> None:
         rate, their_rate = len(ours) / our_seconds, len(theirs) / their_seconds
         print(f"{problem.name}: {len(theirs)} points")
         print(f"  candidates a second: hone {rate:.1f}, Kernel Tuner {their_rate:.1f}, {rate / their_rate:.2f}x")
-        
+
         def measure(points: list[Point]) -> Visits:
             schedules = [json.dumps(dict(zip(peer.parameters, point, strict=True))) for point in points]
             return tune_with_hone(program, problem, *(f"--schedule={one}" for one in schedules))[0]
@@ -141,7 +143,9 @@ def race(program: str, problem: Path, seeds: int, trials: int) -> None:
         own = statistics.median(seconds_to_near_best(visits, our_times) for visits in searches)
         print(f"  median seconds to {NEAR:.0%} of the best: hone {own:.2f}")
         for strategy in STRATEGIES:
-            other = statistics.median(seconds_to_near_best(peer.search(strategy, seed, len(theirs)), their_times) for seed in range(seeds))
+            other = statistics.median(
+                seconds_to_near_best(peer.search(strategy, seed, len(theirs)), their_times) for seed in range(seeds)
+            )
             print(f"    {strategy} {other:.2f}, of which hone takes {own / other:.2f}", flush=True)
 
 

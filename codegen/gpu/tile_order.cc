@@ -7,8 +7,7 @@ namespace hone {
 
 int64_t CountTiles(const Stage& host, const StageSchedule& schedule) {
   int64_t tiles = 1;
-  for (int axis = 0; axis < host.spatial; ++axis)
-    tiles *= CeilDiv(host.axes[axis].extent, schedule.levels[kBlockLevel].sizes[axis]);
+  for (const auto& [axis, count] : TileGrid(host, schedule)) tiles *= count;
   return tiles;
 }
 

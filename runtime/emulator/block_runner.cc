@@ -1,6 +1,7 @@
 #include "runtime/emulator/block_runner.h"
 
 #include <algorithm>
+
 #include <cstring>
 #include <numeric>
 
@@ -31,7 +32,7 @@ BlockRunner::BlockRunner(const LaunchDescription& launch)
       fibers_(launch.threads),
       slots_(launch.threads),
       order_(launch.threads),
-      arrived_(launch.threads / kWarpSize),
+      arrived_(launch.threads / kWarpSize + 1),
       orders_(launch.threads / kWarpSize + 2),
       random_(launch.shape.blocks[0]) {
   std::iota(order_.begin(), order_.end(), 0);
@@ -105,17 +106,24 @@ void BlockRunner::Fault(std::string_view problem) {
 
 void BlockRunner::Barrier(const void* site) { Suspend(State::kAtBarrier, site); }
 
-void BlockRunner::JoinWarp(void (*instruction)(BlockRunner&, Warp), uint64_t* slots) {
+void BlockRunner::JoinWarp(void (*instruction)(BlockRunner&, Warp), uint64_t* slots, uint32_t mask) {
   const int first = thread_ / kWarpSize * kWarpSize;
-  if (first + kWarpSize > launch_.threads) Fault("a warp instruction in a partial warp");
+  mask &= ~0U >> std::max(first + kWarpSize - launch_.threads, 0);
+  if ((mask >> (thread_ - first) & 1) == 0) Fault("a warp instruction whose mask lacks the thread");
   slots_[thread_] = slots;
-  if (++arrived_[first / kWarpSize] < kWarpSize) return Suspend(State::kAtWarp, slots);
-  arrived_[first / kWarpSize] = 0;
+  uint32_t& arrived = arrived_[first / kWarpSize];
+  arrived |= 1U << (thread_ - first);
+  if ((arrived & mask) != mask) return Suspend(State::kAtWarp, slots);
+  arrived &= ~mask;
   const ptrdiff_t site = fibers_[thread_].site = stacks_.PlaceOnStack(slots);
-  const std::span<Fiber> warp = std::span(fibers_).subspan(first, kWarpSize);
-  if (std::ranges::count(warp, site, &Fiber::site) < kWarpSize) Fault("a divergent warp instruction");
-  instruction(*this, std::span(slots_).subspan(first, kWarpSize));
-  for (Fiber& fiber : warp) fiber.state = State::kReady;
+  std::array<uint64_t*, kWarpSize> warp{};
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    if ((mask >> lane & 1) == 0) continue;
+    if (fibers_[first + lane].site != site) Fault("a divergent warp instruction");
+    fibers_[first + lane].state = State::kReady;
+    warp[lane] = slots_[first + lane];
+  }
+  instruction(*this, warp);
 }
 
 void BlockRunner::CheckGlobal(const char* address, int bytes, int alignment, AccessKind kind) {
@@ -128,7 +136,8 @@ void BlockRunner::CheckGlobal(const char* address, int bytes, int alignment, Acc
   Fault(fault_);
 }
 
-void BlockRunner::CheckShared(const char* address, int bytes, int alignment, AccessKind kind, int thread) {
+void BlockRunner::CheckShared(const char* address, int bytes, int alignment, AccessKind kind, int thread,
+                              const void* value) {
   const ptrdiff_t offset = address - shared_.data();
   const auto fault = [&](std::string_view problem) {
     fault_ =
@@ -138,32 +147,41 @@ void BlockRunner::CheckShared(const char* address, int bytes, int alignment, Acc
   if (!Inside({shared_.data(), history_.size()}, address, bytes)) fault("an out-of-bounds");
   if (offset % alignment != 0) fault("a misaligned");
   // Atomics conflict with plain accesses, and not with each other.
-  const Touch who = TouchBy(kind == AccessKind::kAtomic ? launch_.threads + kWarpSize : thread);
-  const auto other = [&](const Touch& touch) {
-    return touch.thread != Touch::kNobody && touch.thread != who.thread &&
-           (touch.warp != who.warp || touch.order == who.order);
+  const int toucher = kind == AccessKind::kAtomic ? launch_.threads + kWarpSize : thread;
+  const Touch writer = TouchBy(toucher, /*reads=*/false);
+  const Touch reader = TouchBy(toucher, /*reads=*/true);
+  const auto races = [](const Touch& earlier, const Touch& now) {
+    return earlier.thread != Touch::kNobody && earlier.thread != now.thread &&
+           (earlier.warp != now.warp || earlier.order == now.order);
   };
+  const bool repeats = value != nullptr && std::memcmp(address, value, bytes) == 0;
   for (History& byte : std::span(history_).subspan(offset, bytes)) {
     if (byte.in_flight) fault("a copy is not awaited before a");
     if (byte.interval != interval_) byte = {interval_};
-    if (other(byte.writer) || (kind != AccessKind::kRead && other(byte.reader)))
+    if (repeats && byte.writer.thread != Touch::kNobody) continue;
+    if (races(byte.writer, writer) || (kind != AccessKind::kRead && races(byte.reader, reader)))
       fault("a race: no barrier parts another thread's access from this");
     if (kind != AccessKind::kRead) {
-      byte.writer = who;
-    } else if (other(byte.reader)) {
-      byte.reader = {Touch::kSeveral, byte.reader.warp == who.warp ? who.warp : Touch::kSeveral, who.order};
+      byte.writer = writer;
+    } else if (races(byte.reader, reader)) {
+      byte.reader = {Touch::kSeveral, byte.reader.warp == reader.warp ? reader.warp : Touch::kSeveral,
+                     reader.order};
     } else {
-      byte.reader = who;
+      byte.reader = reader;
     }
   }
 }
 
-BlockRunner::Touch BlockRunner::TouchBy(int thread) const {
+BlockRunner::Touch BlockRunner::TouchBy(int thread, bool reads) const {
   return {static_cast<int16_t>(thread), static_cast<int16_t>(thread / kWarpSize),
-          orders_[thread / kWarpSize]};
+          orders_[thread / kWarpSize][reads ? 1 : 0]};
 }
 
-void BlockRunner::OrderWarp() { ++orders_[thread_ / kWarpSize]; }
+void BlockRunner::OrderWarp(bool only_reads) {
+  auto& [writes, reads] = orders_[thread_ / kWarpSize];
+  writes += only_reads ? 0 : 1;
+  ++reads;
+}
 
 bool BlockRunner::IsShared(const char* address) const {
   return !history_.empty() && Inside({shared_.data(), history_.size()}, address, 0);
@@ -181,7 +199,7 @@ void BlockRunner::AwaitCopies(size_t pending) {
   for (auto& groups = fibers_[thread_].copies; groups.size() > pending + 1; groups.pop_front()) {
     for (const Copy& copy : groups.front()) {
       for (History& byte : std::span(history_).subspan(copy.to - shared_.data(), copy.bytes))
-        byte = {interval_, TouchBy(thread_)};
+        byte = {interval_, TouchBy(thread_, /*reads=*/false)};
       std::memset(copy.to, 0, copy.bytes);
       std::memcpy(copy.to, copy.from, copy.bytes_read);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <random>
 #include <span>
@@ -47,17 +48,20 @@ class BlockRunner {
 
   void CheckGlobal(const char* address, int bytes, int alignment, AccessKind kind);
   // Also faults if, since the last barrier, another thread has touched those bytes and one of the two writes.
-  void CheckShared(const char* address, int bytes, int alignment, AccessKind kind, int thread);
+  // A write whose value is known, and is what another has just written, changes nothing and passes.
+  void CheckShared(const char* address, int bytes, int alignment, AccessKind kind, int thread,
+                   const void* value = nullptr);
 
   // `site` lies in the fiber's frame, at a place that differs between the kernel's instructions.
   void Barrier(const void* site);
-  // The operands of each lane.
+  // The operands of each lane; null for one that takes no part.
   using Warp = std::span<uint64_t* const>;
-  // Waits for the warp. The last to arrive runs `instruction` for all.
-  void JoinWarp(void (*instruction)(BlockRunner&, Warp), uint64_t* slots);
+  // Waits for the lanes in `mask` that the block has. The last to arrive runs `instruction` for all.
+  void JoinWarp(void (*instruction)(BlockRunner&, Warp), uint64_t* slots, uint32_t mask);
 
   // Parts the accesses of the warp's threads so far from their later ones, as a barrier does a block's.
-  void OrderWarp();
+  // A shuffle does so only for reads, whose values it has waited for.
+  void OrderWarp(bool only_reads);
 
   // A copy may land at any time until it is awaited. Touching its bytes before then is a fault.
   struct Copy {
@@ -94,7 +98,7 @@ class BlockRunner {
     bool in_flight = false;
   };
 
-  Touch TouchBy(int thread) const;
+  Touch TouchBy(int thread, bool reads) const;
   void Suspend(State state, const void* site);
   bool RunReadyFibers();
   void ReleaseBarrier();
@@ -106,8 +110,8 @@ class BlockRunner {
   std::vector<Fiber> fibers_;
   std::vector<uint64_t*> slots_;
   std::vector<int> order_;
-  std::vector<int> arrived_;      // for each warp, how many of its threads wait at a warp instruction
-  std::vector<uint32_t> orders_;  // by warp
+  std::vector<uint32_t> arrived_;                // for each warp, the lanes that wait at a warp instruction
+  std::vector<std::array<uint32_t, 2>> orders_;  // by warp: of writes, and of reads
   std::mt19937 random_;
 
   uint32_t interval_ = 0;

@@ -23,7 +23,9 @@ char* PointerIn(const uint64_t* slots, int i) { return std::bit_cast<char*>(slot
 // A result of several 32-bit values is a structure, packed from the first slot.
 using Words = std::array<uint32_t, 4>;
 void Return(Warp warp, const std::array<Words, kWarpSize>& results) {
-  for (int lane = 0; lane < kWarpSize; ++lane) std::memcpy(warp[lane], results[lane].data(), sizeof(Words));
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    if (warp[lane] != nullptr) std::memcpy(warp[lane], results[lane].data(), sizeof(Words));
+  }
 }
 
 enum class Shuffle : uint8_t { kUp, kDown, kButterfly, kIndex };
@@ -31,16 +33,19 @@ enum class Shuffle : uint8_t { kUp, kDown, kButterfly, kIndex };
 // shfl.sync(member mask, value, b, c): c packs a segment mask and a clamp.
 template <Shuffle kMode>
 void ShuffleWarp(BlockRunner& block, Warp warp) {
+  block.OrderWarp(/*only_reads=*/true);
   std::array<Words, kWarpSize> results{};
   for (int lane = 0; lane < kWarpSize; ++lane) {
-    if (Word(warp[lane], 0) != ~0U) block.Fault("the emulator has shuffles of whole warps only");
+    if (warp[lane] == nullptr) continue;
     const int b = static_cast<int>(Word(warp[lane], 2) & 31);
     const int segment = static_cast<int>(Word(warp[lane], 3) >> 8 & 31);
     const int limit = (lane & segment) | (static_cast<int>(Word(warp[lane], 3) & 31) & ~segment);
     const std::array<int, 4> sources = {lane - b, lane + b, lane ^ b, (lane & segment) | (b & ~segment)};
     const int source = sources[static_cast<size_t>(kMode)];
     const bool in_range = kMode == Shuffle::kUp ? source >= limit : source <= limit;
-    results[lane] = {Word(warp[in_range ? source : lane], 1), in_range ? 1U : 0U};
+    // What a lane that takes no part gives is undefined.
+    const uint64_t* from = warp[in_range ? source : lane];
+    results[lane] = {from != nullptr ? Word(from, 1) : ~0U, in_range ? 1U : 0U};
   }
   Return(warp, results);
 }
@@ -48,11 +53,14 @@ void ShuffleWarp(BlockRunner& block, Warp warp) {
 // vote.ballot.sync(member mask, predicate)
 void Ballot(BlockRunner& /*block*/, Warp warp) {
   uint32_t votes = 0;
-  for (int lane = 0; lane < kWarpSize; ++lane) votes |= (Word(warp[lane], 1) & 1) << lane;
-  for (uint64_t* slots : warp) slots[0] &= votes;
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    votes |= warp[lane] != nullptr ? (Word(warp[lane], 1) & 1) << lane : 0;
+  std::array<Words, kWarpSize> results{};
+  results.fill({votes});
+  Return(warp, results);
 }
 
-void OrderWarp(BlockRunner& block, Warp /*warp*/) { block.OrderWarp(); }
+void OrderWarp(BlockRunner& block, Warp /*warp*/) { block.OrderWarp(/*only_reads=*/false); }
 
 // Threads and blocks are numbered along x first.
 int64_t Coordinate(int64_t number, const std::array<int64_t, 3>& counts, int axis) {
@@ -132,7 +140,15 @@ void MultiplyMatrices(BlockRunner& /*block*/, Warp warp) {
 
 template <void (*kInstruction)(BlockRunner&, Warp)>
 void AsWarp(BlockRunner& block, Slots slots) {
-  block.JoinWarp(kInstruction, slots);
+  if (block.thread() / kWarpSize == block.launch().threads / kWarpSize)
+    block.Fault("a warp instruction in a partial warp");
+  block.JoinWarp(kInstruction, slots, ~0U);
+}
+
+// The first operand names the lanes that take part.
+template <void (*kInstruction)(BlockRunner&, Warp)>
+void AsLanes(BlockRunner& block, Slots slots) {
+  block.JoinWarp(kInstruction, slots, Word(slots, 0));
 }
 
 // cp.async(to, from[, bytes to read]): the rest is filled with zeros.
@@ -171,28 +187,28 @@ constexpr auto kInstructions = std::to_array<Instruction>({
     {"read.ptx.sreg.laneid", [](BlockRunner& block, Slots slots) { slots[0] = block.thread() % kWarpSize; }},
     {"read.ptx.sreg.warpsize", [](BlockRunner&, Slots slots) { slots[0] = kWarpSize; }},
     {"barrier.cta.sync.aligned.all", [](BlockRunner& block, Slots slots) { block.Barrier(slots); }},
-    {"bar.warp.sync", AsWarp<OrderWarp>},
-    {"vote.ballot.sync", AsWarp<Ballot>},
+    {"bar.warp.sync", AsLanes<OrderWarp>},
+    {"vote.ballot.sync", AsLanes<Ballot>},
     {"f2bf16.rn", ToBrainFloats<1>},
     {"ff2bf16x2.rn", ToBrainFloats<2>},
     {"ex2.approx.f32", Exp2<false>},
     {"ex2.approx.ftz.f32", Exp2<true>},
-    {"shfl.sync.up.i32", AsWarp<ShuffleWarp<Shuffle::kUp>>},
-    {"shfl.sync.down.i32", AsWarp<ShuffleWarp<Shuffle::kDown>>},
-    {"shfl.sync.bfly.i32", AsWarp<ShuffleWarp<Shuffle::kButterfly>>},
-    {"shfl.sync.idx.i32", AsWarp<ShuffleWarp<Shuffle::kIndex>>},
-    {"shfl.sync.up.f32", AsWarp<ShuffleWarp<Shuffle::kUp>>},
-    {"shfl.sync.down.f32", AsWarp<ShuffleWarp<Shuffle::kDown>>},
-    {"shfl.sync.bfly.f32", AsWarp<ShuffleWarp<Shuffle::kButterfly>>},
-    {"shfl.sync.idx.f32", AsWarp<ShuffleWarp<Shuffle::kIndex>>},
-    {"shfl.sync.up.i32p", AsWarp<ShuffleWarp<Shuffle::kUp>>},
-    {"shfl.sync.down.i32p", AsWarp<ShuffleWarp<Shuffle::kDown>>},
-    {"shfl.sync.bfly.i32p", AsWarp<ShuffleWarp<Shuffle::kButterfly>>},
-    {"shfl.sync.idx.i32p", AsWarp<ShuffleWarp<Shuffle::kIndex>>},
-    {"shfl.sync.up.f32p", AsWarp<ShuffleWarp<Shuffle::kUp>>},
-    {"shfl.sync.down.f32p", AsWarp<ShuffleWarp<Shuffle::kDown>>},
-    {"shfl.sync.bfly.f32p", AsWarp<ShuffleWarp<Shuffle::kButterfly>>},
-    {"shfl.sync.idx.f32p", AsWarp<ShuffleWarp<Shuffle::kIndex>>},
+    {"shfl.sync.up.i32", AsLanes<ShuffleWarp<Shuffle::kUp>>},
+    {"shfl.sync.down.i32", AsLanes<ShuffleWarp<Shuffle::kDown>>},
+    {"shfl.sync.bfly.i32", AsLanes<ShuffleWarp<Shuffle::kButterfly>>},
+    {"shfl.sync.idx.i32", AsLanes<ShuffleWarp<Shuffle::kIndex>>},
+    {"shfl.sync.up.f32", AsLanes<ShuffleWarp<Shuffle::kUp>>},
+    {"shfl.sync.down.f32", AsLanes<ShuffleWarp<Shuffle::kDown>>},
+    {"shfl.sync.bfly.f32", AsLanes<ShuffleWarp<Shuffle::kButterfly>>},
+    {"shfl.sync.idx.f32", AsLanes<ShuffleWarp<Shuffle::kIndex>>},
+    {"shfl.sync.up.i32p", AsLanes<ShuffleWarp<Shuffle::kUp>>},
+    {"shfl.sync.down.i32p", AsLanes<ShuffleWarp<Shuffle::kDown>>},
+    {"shfl.sync.bfly.i32p", AsLanes<ShuffleWarp<Shuffle::kButterfly>>},
+    {"shfl.sync.idx.i32p", AsLanes<ShuffleWarp<Shuffle::kIndex>>},
+    {"shfl.sync.up.f32p", AsLanes<ShuffleWarp<Shuffle::kUp>>},
+    {"shfl.sync.down.f32p", AsLanes<ShuffleWarp<Shuffle::kDown>>},
+    {"shfl.sync.bfly.f32p", AsLanes<ShuffleWarp<Shuffle::kButterfly>>},
+    {"shfl.sync.idx.f32p", AsLanes<ShuffleWarp<Shuffle::kIndex>>},
     {"cp.async.ca.shared.global.4.s", CopyAsync<4, true>},
     {"cp.async.ca.shared.global.8.s", CopyAsync<8, true>},
     {"cp.async.cg.shared.global.16.s", CopyAsync<16, true>},
@@ -214,18 +230,16 @@ void Execute(int32_t instruction, Slots slots) {
   kInstructions[instruction].execute(BlockRunner::Current(), slots);
 }
 
-void CheckGlobal(const char* address, int32_t bytes, int32_t alignment, int32_t kind) {
-  BlockRunner::Current().CheckGlobal(address, bytes, alignment, static_cast<AccessKind>(kind));
-}
-
-void CheckShared(const char* address, int32_t bytes, int32_t alignment, int32_t kind) {
+void Check(const char* address, int32_t space, int32_t bytes, int32_t alignment, int32_t kind,
+           uint64_t value) {
   BlockRunner& block = BlockRunner::Current();
-  block.CheckShared(address, bytes, alignment, static_cast<AccessKind>(kind), block.thread());
-}
-
-void CheckAny(const char* address, int32_t bytes, int32_t alignment, int32_t kind) {
-  if (Fibers::OfThisThread().OnStack(address)) return;
-  (BlockRunner::Current().IsShared(address) ? CheckShared : CheckGlobal)(address, bytes, alignment, kind);
+  const auto access = static_cast<AccessKind>(kind);
+  if (space == kSharedSpace || (space != kGlobalSpace && block.IsShared(address))) {
+    block.CheckShared(address, bytes, alignment, access, block.thread(),
+                      access == AccessKind::kKnownWrite ? &value : nullptr);
+  } else if (space == kGlobalSpace || !Fibers::OfThisThread().OnStack(address)) {
+    block.CheckGlobal(address, bytes, alignment, access);
+  }
 }
 
 template <typename Real>
@@ -245,9 +259,7 @@ int FindInstruction(std::string_view intrinsic) {
 
 void RegisterSymbols(jit::Session& session) {
   session.Register(kExecuteName, reinterpret_cast<void*>(&Execute));
-  session.Register(kCheckGlobalName, reinterpret_cast<void*>(&CheckGlobal));
-  session.Register(kCheckSharedName, reinterpret_cast<void*>(&CheckShared));
-  session.Register(kCheckAnyName, reinterpret_cast<void*>(&CheckAny));
+  session.Register(kCheckName, reinterpret_cast<void*>(&Check));
   session.Register(kPrintName, reinterpret_cast<void*>(&Print));
   session.Register("rsqrtf", reinterpret_cast<void*>(&ReciprocalRoot<float>));
   session.Register("rsqrt", reinterpret_cast<void*>(&ReciprocalRoot<double>));

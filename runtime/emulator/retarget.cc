@@ -17,8 +17,6 @@
 namespace hone::emulator {
 namespace {
 
-constexpr unsigned kGlobalSpace = 1;
-constexpr unsigned kSharedSpace = 3;
 constexpr int64_t kDynamicAlignment = 16;
 
 std::vector<llvm::Instruction*> Instructions(llvm::Function& function) {
@@ -30,15 +28,21 @@ std::vector<llvm::Instruction*> Instructions(llvm::Function& function) {
 void CheckBytes(llvm::Instruction& access, llvm::Value* pointer, llvm::Value* bytes, llvm::Align alignment,
                 AccessKind kind) {
   if (llvm::isa<llvm::AllocaInst>(llvm::getUnderlyingObject(pointer))) return;
-  const unsigned space = pointer->getType()->getPointerAddressSpace();
-  const char* check =
-      space == kSharedSpace ? kCheckSharedName : (space == kGlobalSpace ? kCheckGlobalName : kCheckAnyName);
   llvm::IRBuilder<> b(&access);
+  llvm::Value* value = b.getInt64(0);
+  if (auto* store = llvm::dyn_cast<llvm::StoreInst>(&access)) {
+    const uint64_t bits = store->getValueOperand()->getType()->getPrimitiveSizeInBits();
+    if (bits > 0 && bits <= 64) {
+      kind = AccessKind::kKnownWrite;
+      value = b.CreateZExt(b.CreateBitCast(store->getValueOperand(), b.getIntNTy(bits)), b.getInt64Ty());
+    }
+  }
   llvm::Type* number = b.getInt32Ty();
-  b.CreateCall(
-      access.getModule()->getOrInsertFunction(check, b.getVoidTy(), b.getPtrTy(), number, number, number),
-      {b.CreateAddrSpaceCast(pointer, b.getPtrTy()), b.CreateZExtOrTrunc(bytes, number),
-       b.getInt32(alignment.value()), b.getInt32(static_cast<int>(kind))});
+  b.CreateCall(access.getModule()->getOrInsertFunction(kCheckName, b.getVoidTy(), b.getPtrTy(), number,
+                                                       number, number, number, b.getInt64Ty()),
+               {b.CreateAddrSpaceCast(pointer, b.getPtrTy()),
+                b.getInt32(pointer->getType()->getPointerAddressSpace()), b.CreateZExtOrTrunc(bytes, number),
+                b.getInt32(alignment.value()), b.getInt32(static_cast<int>(kind)), value});
 }
 
 void CheckAccess(llvm::Instruction& access, llvm::Value* pointer, llvm::Type* type, llvm::Align alignment,

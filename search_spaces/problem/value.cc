@@ -144,7 +144,7 @@ Value OnSequences(Operator op, const Value& a, const Value& b) {
 int64_t Weight(const std::vector<Value>& elements) {
   int64_t weight = std::ssize(elements);
   for (size_t i = 0; i < elements.size() && weight <= kMaxListLength; ++i)
- weight += elements[i].As<List>() != nullptr ? Weight(Elements(elements[i])) : 0;
+    weight += elements[i].As<List>() != nullptr ? Weight(Elements(elements[i])) : 0;
   return weight;
 }
 

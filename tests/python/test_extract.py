@@ -2,11 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import hone
 import numpy as np
 import onnx
 import pytest
-
-import hone
 
 ROOT = Path(__file__).parents[2]
 
@@ -33,8 +32,17 @@ def test_dynamic_sizes_flow_through_computed_shapes_into_fused_kernels():
            sum = Add(c, x) n = LayerNormalization(sum, gamma, gamma)
            m = MatMul(n, up) biased = Add(m, bias) g = Gelu(biased) d = MatMul(g, down) h = Tanh(d)
            square = Pow(h, second) mean = ReduceMean(square, last) e = Add(mean, epsilon) root = Sqrt(e) u = Div(h, root) y = Mul(u, gamma)""",
-        opset=20, zero=[0], two=[2], split=[3, -1], last=[-1], second=np.float32(2), epsilon=np.float32(1e-6),
-        gamma=(24,), up=(24, 96), bias=(96,), down=(96, 24),
+        opset=20,
+        zero=[0],
+        two=[2],
+        split=[3, -1],
+        last=[-1],
+        second=np.float32(2),
+        epsilon=np.float32(1e-6),
+        gamma=(24,),
+        up=(24, 96),
+        bias=(96,),
+        down=(96, 24),
     )
     with pytest.raises(hone.Error, match="give its dynamic sizes: batch=2 length=N"):
         hone.extract(model, batch=2)
@@ -55,7 +63,9 @@ def test_convolutions_and_what_is_left_out():
         "(float[1, 8, 12, 12] x) => (float y)",
         """a = Conv<pads = [1, 1, 1, 1]>(x, w) b = Conv<pads = [1, 1, 1, 1]>(a, w) c = Conv<group = 2>(b, half)
            d = Conv<group = 8, strides = [2, 2], auto_pad = "SAME_UPPER">(c, each) e = Mystery(d) y = MatMul(e, e)""",
-        w=(8, 8, 3, 3), half=(8, 4, 1, 1), each=(8, 1, 3, 3),
+        w=(8, 8, 3, 3),
+        half=(8, 4, 1, 1),
+        each=(8, 1, 3, 3),
     )
     extraction = hone.extract(model, T="bf16")
     assert weights(extraction) == {

@@ -3,10 +3,9 @@ import sys
 import threading
 from pathlib import Path
 
+import hone
 import numpy as np
 import pytest
-
-import hone
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -22,7 +21,11 @@ def test_sizes_and_types_come_from_the_arrays_and_each_set_is_compiled_once():
         c = matmul(a, b)
         assert c.dtype == dtype and (m == 0 or c.ctypes.data % 64 == 0)
         np.testing.assert_allclose(c, a @ b, atol=1e-5)
-    assert [one["workload"] for one in matmul.descriptions] == ["matmul M=5 K=7 N=3", "matmul M=9 K=7 N=3 T=f64", "matmul M=0 K=7 N=3"]
+    assert [one["workload"] for one in matmul.descriptions] == [
+        "matmul M=5 K=7 N=3",
+        "matmul M=9 K=7 N=3 T=f64",
+        "matmul M=0 K=7 N=3",
+    ]
 
 
 def test_constants_are_copied_and_outputs_are_written_in_place():

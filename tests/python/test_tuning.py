@@ -6,10 +6,9 @@ import sys
 import time
 from pathlib import Path
 
+import hone
 import numpy as np
 import pytest
-
-import hone
 from hone import _program
 
 ROOT = Path(__file__).parents[2]

@@ -19,12 +19,6 @@ Schedules operator+(Schedules first, const Schedules& second) {
   return first;
 }
 
-int64_t ResidentPages(pid_t process) {
-  int64_t pages = 0;
-  std::ifstream("/proc/" + std::to_string(process) + "/statm") >> pages >> pages;
-  return pages;
-}
-
 class Isolation : public testing::Test {
  protected:
   TuneResult Tune(const Schedules& schedules) {
@@ -72,7 +66,7 @@ TEST_F(Isolation, A1_FasterWrongCandidatesLoseAndAreStoredWithTheReason) {
   EXPECT_THAT(Stored("one_off:0"), Once("wrong in check: y[500] (index 500): expected"));
   EXPECT_THAT(Stored("all_nan:0"), Once("actual nan"));
   EXPECT_THAT(Stored("silent:0"), Once("wrong in check: y[0]"));
-  EXPECT_THAT(Stored("unlinkable:0"), Once("rejected in compile: undefined symbol 'unlinkable'"));
+  EXPECT_THAT(Stored("unlinkable:0"), Once("rejected in link: undefined symbol 'unlinkable'"));
 }
 
 TEST_F(Isolation, AFinalistThatMishandlesNanLoses) {

@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "hone/hone.hpp"
+#include "results/database.h"
 #include "tests/fixtures/problems.h"
 
 namespace hone {
@@ -114,6 +115,22 @@ TEST_F(OwnFaults, A6_NoWorkerOutlivesItsSupervisor) {
   const pid_t worker = ChildrenOf(job.pid()).at(0);
   kill(job.pid(), SIGKILL);
   EXPECT_TRUE(Eventually([&] { return !IsRunning(worker); }, 2));
+}
+
+TEST_F(OwnFaults, A8_MemoryStaysFlatOverFiveThousandVariants) {
+#ifdef HONE_SANITIZED
+  GTEST_SKIP() << "sanitizers hold on to freed memory";
+#endif
+  Write("void kernel(int* y) { volatile int own = V; *y = own - V + 1; }", "range(6000)",
+        {Vector("y", 1, "WriteOnly", {{"Type", "int32"}})});
+  const Database created(folder_ / "hone.db", sql::Access::kWrite);
+  const Child job(HoneCommand("tune p.json --strategy exhaustive --trials 6000"), folder_.path());
+  const auto pages_after = [&](int trials) {
+    EXPECT_TRUE(Eventually([&] { return Query("SELECT ifnull(max(id), 0) FROM trials") >= trials; }, 400));
+    return ResidentPages(job.pid()) + ResidentPages(ChildrenOf(job.pid()).at(0));
+  };
+  const int64_t early = pages_after(500);
+  EXPECT_LT(pages_after(5000), early * 12 / 10);
 }
 
 TEST_F(OwnFaults, A8_AMemoryHogCostsOneTrial) {

@@ -281,6 +281,25 @@ TEST_F(OwnMlir, ANestedModuleRunsOnFilesByEitherRoute) {
   EXPECT_THAT(Refusal("run k.mlir"), HasSubstr("k.mlir:17:"));
 }
 
+TEST_F(OwnMlir, AKernelReducesOverPartOfAWarpReadsAConstantAndPrints) {
+  folder_.Write("k.mlir", R"(
+    memref.global "private" constant @terms : memref<1xi32> = dense<3>
+    func.func @main() {
+      %zero = arith.constant 0 : index
+      %one = arith.constant 1 : index
+      %threads = arith.constant 45 : index
+      %terms = memref.get_global @terms : memref<1xi32>
+      gpu.launch blocks(%x, %y, %z) in (%a = %one, %b = %one, %c = %one) threads(%t, %u, %v) in (%d = %threads, %e = %one, %f = %one) {
+        %term = memref.load %terms[%zero] : memref<1xi32>
+        %sum = gpu.all_reduce add %term uniform {} : (i32) -> (i32)
+        gpu.printf "%d in thread %lld\n", %sum, %t : i32, index
+        gpu.terminator
+      }
+      return
+    })");
+  EXPECT_THAT(RunHone(folder_, "run k.mlir").out, HasSubstr("135 in thread 44\n"));
+}
+
 TEST_F(OwnMlir, ALaunchIsTuned) {
   Write(kScaling, "[4, 8, 9]", {Vector("x", 16, "ReadWrite", {{"FillValue", 4}}), Scalar("by", "float", 3)},
         With(Reference("x", "6"), {{"Language", "MLIR"}}));

@@ -21,6 +21,9 @@ bool RunPasses(mlir::ModuleOp module, llvm::StringRef pipeline);
 // numbers. With `bare_pointers`, a kernel gets a memref as one pointer.
 std::vector<mlir::gpu::GPUFuncOp> RewriteHost(mlir::ModuleOp module, bool bare_pointers);
 
+// Source that is written for SPIR-V names memory by its storage classes. These become what every route takes.
+void DropStorageClasses(mlir::ModuleOp module);
+
 // `holder` has one gpu.module. The result is a module for NVPTX, with kernels under their own names.
 std::unique_ptr<llvm::Module> LowerViaSpirv(mlir::ModuleOp holder, llvm::LLVMContext& context);
 

@@ -4,6 +4,7 @@
 #include <llvm/IR/Module.h>
 #include <mlir/AsmParser/AsmParser.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
+#include <mlir/Dialect/SPIRV/IR/SPIRVAttributes.h>
 #include <mlir/Dialect/SPIRV/IR/SPIRVTypes.h>
 #include <mlir/IR/AttrTypeSubElements.h>
 #include <mlir/Target/LLVMIR/Export.h>
@@ -46,14 +47,17 @@ void AllocateAttributions(gpu::GPUFuncOp kernel) {
 
 // The conversion to LLVM lacks most of OpenCL's math functions, which the math and arith dialects have.
 void RaiseMath(mlir::ModuleOp holder) {
-  static const llvm::StringMap<const char*> renamed = {
-      {"pow", "math.powf"}, {"fabs", "math.absf"}, {"s_abs", "math.absi"}, {"rint", "math.roundeven"}, {"fmax", "arith.maxnumf"},
-      {"fmin", "arith.minnumf"}, {"s_max", "arith.maxsi"}, {"s_min", "arith.minsi"}, {"u_max", "arith.maxui"}, {"u_min", "arith.minui"}};
+  static const llvm::StringMap<const char*> renamed = {{"pow", "math.powf"},      {"fabs", "math.absf"},
+                                                       {"s_abs", "math.absi"},    {"rint", "math.roundeven"},
+                                                       {"fmax", "arith.maxnumf"}, {"fmin", "arith.minnumf"},
+                                                       {"s_max", "arith.maxsi"},  {"s_min", "arith.minsi"},
+                                                       {"u_max", "arith.maxui"},  {"u_min", "arith.minui"}};
   holder.getContext()->getOrLoadDialect("math");
   holder.walk([](mlir::Operation* operation) {
     llvm::StringRef name = operation->getName().getStringRef();
     if (!name.consume_front("spirv.CL.")) return;
-    const mlir::OperationState raised(operation->getLoc(), renamed.contains(name) ? renamed.at(name) : "math." + name.str(),
+    const mlir::OperationState raised(operation->getLoc(),
+                                      renamed.contains(name) ? renamed.at(name) : "math." + name.str(),
                                       operation->getOperands(), operation->getResultTypes());
     if (!raised.name.isRegistered()) return;
     operation->replaceAllUsesWith(mlir::OpBuilder(operation).create(raised));
@@ -116,6 +120,14 @@ void BindToEmulator(llvm::Module& module) {
 
 }  // namespace
 
+void DropStorageClasses(mlir::ModuleOp module) {
+  ReplaceEverywhere(module, [](spirv::StorageClassAttr space) -> mlir::Attribute {
+    if (space.getValue() == spirv::StorageClass::Workgroup)
+      return gpu::AddressSpaceAttr::get(space.getContext(), gpu::AddressSpace::Workgroup);
+    return mlir::Builder(space.getContext()).getI64IntegerAttr(0);
+  });
+}
+
 std::unique_ptr<llvm::Module> LowerViaSpirv(mlir::ModuleOp holder, llvm::LLVMContext& context) {
   mlir::Builder b(holder.getContext());
   holder.walk([](gpu::GPUModuleOp module) { module->removeAttr("spirv.target_env"); });
@@ -147,7 +159,9 @@ std::unique_ptr<llvm::Module> LowerViaSpirv(mlir::ModuleOp holder, llvm::LLVMCon
                : type;
   });
   RaiseMath(holder);
- if (!RunPasses(holder, "convert-spirv-to-llvm,convert-math-to-llvm,convert-arith-to-llvm,reconcile-unrealized-casts"))
+  if (!RunPasses(
+          holder,
+          "convert-spirv-to-llvm,convert-math-to-llvm,convert-arith-to-llvm,reconcile-unrealized-casts"))
     return nullptr;
   std::unique_ptr<llvm::Module> module = mlir::translateModuleToLLVMIR(&holder.getBody()->front(), context);
   if (module) BindToEmulator(*module);

@@ -132,6 +132,7 @@ bool Lower(const Request& request, Reply& reply) {
   llvm::raw_string_ostream errors(reply.error);
   const mlir::SourceMgrDiagnosticHandler handler(sources, &context, errors);
   const mlir::OwningOpRef<mlir::ModuleOp> module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
+  if (module) DropStorageClasses(*module);
   if (!module || !RunPasses(*module, request.passes) || !ChooseFunction(*module, request.function, reply) ||
       !RunPasses(*module, kToLoops))
     return false;
