@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import hone
 import numpy as np
@@ -20,7 +20,7 @@ import onnxruntime
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 
-Array = NDArray[np.float32]
+Array: TypeAlias = NDArray[np.float32]
 
 HEADS = 12
 LAYERS = 6

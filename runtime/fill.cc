@@ -7,6 +7,7 @@
 #include <fstream>
 #include <random>
 
+#include "results/hdf5.h"
 #include "results/npy.h"
 #include "search_spaces/arithmetic.h"
 
@@ -68,7 +69,8 @@ void FillBlock(ScalarType type, const Fill& fill, std::mt19937_64& random, int64
 AlignedBuffer MakeFilled(const Tensor& tensor, const Fill& fill, uint64_t seed) try {
   AlignedBuffer buffer(tensor.SizeBytes());
   if (fill.kind == Kind::kFile) {
-    ReadData(tensor, fill.path, buffer.data());
+    fill.dataset.empty() ? ReadData(tensor, fill.path, buffer.data())
+                         : ReadHdf5(fill.path, fill.dataset, tensor, buffer.data());
     return buffer;
   }
   tbb::parallel_for(int64_t{0}, CeilDiv(tensor.Elements(), kBlockElements), [&](int64_t block) {

@@ -31,9 +31,8 @@ def main() -> None:
         u, v = map(importlib.import_module("jax.numpy").asarray, (a, b))
         report("JAX, output made", lambda: inferring(u, v))
     script = "import time; start = time.perf_counter(); import hone; print(time.perf_counter() - start)"
-    print(
-        f"import: {statistics.median(float(subprocess.check_output([sys.executable, '-c', script])) for _ in range(9)) * 1e3:.0f} ms"
-    )
+    seconds = [float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(9)]
+    print(f"import: {statistics.median(seconds) * 1e3:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def _operands(workload: _Path, settings: dict[str, _Setting]) -> list[str]:
 
 def _databases(db: _Path | None, bases: Sequence[_Path]) -> list[str]:
     own = db or os.environ.get("HONE_DB") or (os.path.exists("hone.db") and "hone.db")
-    return [os.fspath(path) for path in [own, *(bases or [os.environ.get("HONE_BASE_DB")])] if path]
+    return [os.fspath(path) for path in [own, *(bases or [os.environ.get("HONE_BASE_DB", "")])] if path]
 
 
 def compile(

@@ -20,6 +20,7 @@ struct Fill {
   python::Value value = int64_t{0};  // the constant, or the bound that uniform values stay below
   python::Formula generator;         // of the element's index
   std::string path;
+  std::string dataset;  // if the file is HDF5
   std::optional<uint64_t> seed;
 };
 

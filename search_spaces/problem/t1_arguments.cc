@@ -114,8 +114,6 @@ class ArgumentReader {
       type = stated->Keyword({"Constant", "Random", "Generator", "BinaryRaw", "Script", "BinaryHDF"});
     if (type == kScript)
       stated->Refuse("hone runs no Script; use a Generator, or save the data as BinaryRaw");
-    if (type == kBinaryHdf)
-      stated->Refuse("hone reads no BinaryHDF; save the data with numpy.save, and name it as BinaryRaw");
 
     Fill fill;
     std::string source;
@@ -130,6 +128,12 @@ class ArgumentReader {
     } else if (type == kBinaryRaw) {
       source = field.Get("DataSource").Text();
       fill = {.kind = Fill::Kind::kFile, .path = folder_ / source};
+    } else if (type == kBinaryHdf) {
+      source = field.Get("DataSource").Text();
+      const size_t colon = source.rfind(':');
+      fill = {.kind = Fill::Kind::kFile,
+              .path = folder_ / source.substr(0, colon),
+              .dataset = colon != std::string::npos ? source.substr(colon + 1) : tensor.name};
     } else if (type == kRandom) {
       fill = RandomFill(value, tensor);
     } else if (value || tensor.IsGiven()) {

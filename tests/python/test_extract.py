@@ -31,7 +31,8 @@ def test_dynamic_sizes_flow_through_computed_shapes_into_fused_kernels():
            scores = MatMul(q, k) p = Softmax(scores) o = MatMul(p, v) t = Transpose<perm = [0, 2, 1, 3]>(o) c = Reshape(t, s)
            sum = Add(c, x) n = LayerNormalization(sum, gamma, gamma)
            m = MatMul(n, up) biased = Add(m, bias) g = Gelu(biased) d = MatMul(g, down) h = Tanh(d)
-           square = Pow(h, second) mean = ReduceMean(square, last) e = Add(mean, epsilon) root = Sqrt(e) u = Div(h, root) y = Mul(u, gamma)""",
+           square = Pow(h, second) mean = ReduceMean(square, last) e = Add(mean, epsilon)
+           root = Sqrt(e) u = Div(h, root) y = Mul(u, gamma)""",
         opset=20,
         zero=[0],
         two=[2],

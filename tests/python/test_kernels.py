@@ -135,7 +135,8 @@ def test_it_works_beside_other_compilers(other, hone_first):
     pytest.importorskip(other)
     theirs = {"torch": "torch.ones(2).sum()", "jax": "jax.jit(lambda x: x + 1)(1)", "numba": "numba.njit(lambda x: x + 1)(1)"}
     parts = [
-        f"import hone, numpy; assert hone.compile('softmax')(numpy.zeros((1, 2)))[0, 0] == 0.5; hone.compile('{EXAMPLES}/own_source/axpy.json')",
+        f"import hone, numpy; assert hone.compile('softmax')(numpy.zeros((1, 2)))[0, 0] == 0.5;"
+        f"hone.compile('{EXAMPLES}/own_source/axpy.json')",
         f"import {other}; assert {theirs[other]} == 2",
     ]
     subprocess.run([sys.executable, "-c", "\n".join((parts if hone_first else parts[::-1]) * 2)], check=True)

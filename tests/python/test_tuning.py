@@ -54,3 +54,23 @@ def test_t4_results_are_valid_against_the_schema():
     results = json.loads(Path("t4.json").read_text())
     jsonschema.validate(results, json.loads(schema.read_text()))
     assert len(results["results"]) == 15
+
+
+def test_a_problem_takes_its_data_and_reference_from_hdf5_and_numpy_files():
+    h5py = pytest.importorskip("h5py")
+    problem = json.loads((ROOT / "examples/own_source/axpy.json").read_text())
+    kernel = problem["KernelSpecification"]
+    kernel["KernelFile"] = str(ROOT / "examples/own_source/axpy.ll")
+    x = np.arange(4096.0).reshape(64, 64)
+    np.save("y.npy", np.full((64, 64), 3, np.float32))
+    with h5py.File("data.h5", "w") as file:
+        file["x"], file["answers/y"], file["count"] = x.astype(np.int16), 3 + x / 2, 4096
+    kernel["Arguments"][0].update(FillType="BinaryRaw", DataSource="y.npy")
+    for argument in (kernel["Arguments"][1], kernel["Arguments"][3]):
+        argument.update(FillType="BinaryHDF", DataSource="data.h5")
+    kernel["ReferenceArguments"][0].update(FillType="BinaryHDF", DataSource="data.h5:answers/y")
+    Path("p.json").write_text(json.dumps(problem))
+    assert hone.tune("p.json", trials=2)[0]["failed"] == 0
+    Path("p.json").write_text(json.dumps(problem).replace("answers/y", "count"))
+    with pytest.raises(hone.Error, match="has 1 elements, but must have 4096"):
+        hone.tune("p.json")
