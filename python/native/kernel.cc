@@ -179,15 +179,12 @@ void Kernel::Check(const Form& form, std::span<PyObject* const> objects, std::sp
 }
 
 const Kernel::Form& Kernel::FormFor(std::span<PyObject* const> objects, std::span<Array> arrays) {
-  const auto checked = [&](const Form& form) -> const Form& {
-    Check(form, objects, arrays);
-    return form;
-  };
-  if (fixed_) return checked(forms_[0]);
   for (const Form& form : forms_) {
-    if (arrays.size() <= form.parameters.size() &&
-        std::equal(arrays.begin(), arrays.end(), form.parameters.begin(), HasForm))
-      return checked(form);
+    if (fixed_ || (arrays.size() <= form.parameters.size() &&
+                   std::equal(arrays.begin(), arrays.end(), form.parameters.begin(), HasForm))) {
+      Check(form, objects, arrays);
+      return form;
+    }
   }
   const std::string whole = Infer(workload_, constants_, arrays);
   return Compile(whole.empty() ? workload_ : whole, objects, arrays);

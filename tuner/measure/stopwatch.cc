@@ -48,9 +48,9 @@ double Stopwatch::RestoredNs(const Repeat& repeat, const Action& restore) {
   }();
   if (const double first_ns = ColdNs(repeat, restore); first_ns >= kSelfWarmingNs) return first_ns;
   double total_ns = 0;
-  double runs = 0;
-  for (const double end = Now() + kSampleNs * 1e-9; runs == 0 || Now() < end; ++runs)
-    total_ns += ColdNs(repeat, restore);
+  int runs = 0;
+  const double end = Now() + kSampleNs * 1e-9;
+  for (; runs == 0 || Now() < end; ++runs) total_ns += ColdNs(repeat, restore);
   return std::max(total_ns / runs - clock_ns, 1.0);
 }
 
