@@ -3,7 +3,7 @@ project(hone VERSION 0.1.0 DESCRIPTION "An autotuner for CPU and GPU kernels" LA
 
 option(HONE_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(HONE_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
-option(HONE_PYTHON "Build the Python package, which needs nanobind" OFF)
+option(HONE_PYTHON "Build the Python package, which needs nanobind and NumPy 2" OFF)
 option(HONE_WERROR "Treat warnings as errors" OFF)
 set(HONE_SANITIZE "" CACHE STRING "A value for -fsanitize=")
 
@@ -113,7 +113,7 @@ target_link_options(hone_library PRIVATE LINKER:-z,nodelete)
 hone_public_library(hone_search search tuner/api hone_strategies)
 
 if(HONE_PYTHON)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
   add_subdirectory(python)
 endif()
 include(cmake/install.cmake)

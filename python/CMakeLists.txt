@@ -4,7 +4,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(hone_python NOMINSIZE NB_SUPPRESS_WARNINGS native/array.cc native/kernel.cc native/module.cc)
 target_include_directories(hone_python PRIVATE "${PROJECT_SOURCE_DIR}")
-target_link_libraries(hone_python PRIVATE hone::hone nlohmann_json::nlohmann_json fmt::fmt-header-only)
+target_link_libraries(hone_python PRIVATE hone::hone Python::NumPy nlohmann_json::nlohmann_json fmt::fmt-header-only)
 target_compile_options(nanobind-static PRIVATE -w)
 add_dependencies(hone_python hone)
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/vector.h>
+#include <numpy/arrayobject.h>
 
 #include <algorithm>
 #include <array>
@@ -38,28 +39,7 @@ const Type* FindType(int code, int bytes) {
   return found != kTypes.end() ? found : nullptr;
 }
 
-// The fields that NumPy's C interface fixes, in versions 1 and 2. Asking an array for DLPack takes longer
-// than a small kernel.
-struct NumpyType {
-  PyObject base;
-  PyTypeObject* scalar_type;
-  char kind;
-  char code;
-  char byte_order;
-};
-struct NumpyArray {
-  PyObject base;
-  char* data;
-  int rank;
-  const int64_t* shape;
-  const int64_t* strides;
-  PyObject* owner;
-  const NumpyType* type;
-  int flags;
-};
-constexpr int kNumpyDense = 0x1;
-constexpr int kNumpyWritable = 0x400;
-
+// It needs no import of NumPy. Asking an array for DLPack takes longer than a small kernel does, so its fields are read.
 bool IsNumpy(nb::handle object) {
   for (const PyTypeObject* type = Py_TYPE(object.ptr()); type != nullptr; type = type->tp_base) {
     if (std::strcmp(type->tp_name, "numpy.ndarray") == 0) return true;
@@ -67,13 +47,12 @@ bool IsNumpy(nb::handle object) {
   return false;
 }
 
-const Type* TypeOfNumpy(const NumpyType& type) {
-  if (type.byte_order == '>') return nullptr;
-  if (type.kind == 'V' && std::string_view(type.scalar_type->tp_name).ends_with("bfloat16"))
-    return FindType(kBrain, 2);
+const Type* TypeOfNumpy(const PyArray_Descr& type) {
+  if (!PyArray_ISNBO(type.byteorder)) return nullptr;
+  if (type.kind == 'V' && std::string_view(type.typeobj->tp_name).ends_with("bfloat16")) return FindType(kBrain, 2);
   constexpr std::string_view kCodes = "fdebhilqBHILQ?";
   constexpr auto kPositions = std::to_array({0, 1, 2, 4, 5, 6, 7, 7, 8, 9, 10, 11, 11, 12});
-  const size_t found = kCodes.find(type.code);
+  const size_t found = kCodes.find(type.type);
   return found != std::string_view::npos ? &kTypes[kPositions[found]] : nullptr;
 }
 
@@ -111,6 +90,26 @@ void ViewDlpack(nb::handle object, void* stream, const char* name, Array& array)
   array.dense |= stride == 0;
 }
 
+std::string DtypeName(const Type& type) {
+  constexpr auto kKinds = std::to_array<std::string_view>({"int", "uint", "float", "", "bfloat"});
+  return type.code == kBool ? "bool" : fmt::format("{}{}", kKinds[type.code], 8 * type.bytes);
+}
+
+// Over `data`, or with none over memory of its own.
+nb::object NewNumpy(const Type& type, std::span<const int64_t> shape, void* data) {
+  static std::array<nb::handle, kTypes.size()> dtypes;
+  nb::handle& dtype = dtypes[&type - kTypes.data()];
+  if (!dtype.is_valid()) {
+    if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+    if (type.code == kBrain) nb::module_::import_("ml_dtypes");
+    dtype = nb::module_::import_("numpy").attr("dtype")(DtypeName(type).c_str()).release();
+  }
+  PyObject* array = PyArray_NewFromDescr(&PyArray_Type, reinterpret_cast<PyArray_Descr*>(dtype.inc_ref().ptr()), static_cast<int>(shape.size()),
+                                         shape.data(), nullptr, data, data != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr);
+  if (array == nullptr) throw nb::python_error();
+  return nb::steal(array);
+}
+
 }  // namespace
 
 const Type& TypeNamed(std::string_view name) {
@@ -120,12 +119,9 @@ const Type& TypeNamed(std::string_view name) {
 
 void View(nb::handle object, void* stream, const char* name, Array& array) {
   if (IsNumpy(object)) {
-    const auto& numpy = *reinterpret_cast<const NumpyArray*>(object.ptr());
-    array = {numpy.data,
-             TypeOfNumpy(*numpy.type),
-             {numpy.shape, static_cast<size_t>(numpy.rank)},
-             (numpy.flags & kNumpyDense) != 0,
-             (numpy.flags & kNumpyWritable) != 0};
+    auto* numpy = reinterpret_cast<PyArrayObject*>(object.ptr());
+    array = {PyArray_BYTES(numpy), TypeOfNumpy(*PyArray_DESCR(numpy)), {PyArray_DIMS(numpy), static_cast<size_t>(PyArray_NDIM(numpy))},
+             PyArray_IS_C_CONTIGUOUS(numpy) != 0, PyArray_ISWRITEABLE(numpy) != 0};
   } else if (PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr()) ||
              std::string_view(Py_TYPE(object.ptr())->tp_name).starts_with("numpy.")) {
     array = {.writable = false, .is_number = true};
@@ -172,14 +168,10 @@ void* CurrentStream(nb::handle object) {
 }
 
 std::pair<nb::object, void*> Allocate(const Parameter& parameter, nb::handle like, bool on_cuda) {
-  const Type& type = *parameter.type;
-  constexpr auto kKinds = std::to_array<std::string_view>({"int", "uint", "float", "", "bfloat"});
-  const std::string dtype =
-      type.code == kBool ? "bool" : fmt::format("{}{}", kKinds[type.code], 8 * type.bytes);
   if (IsFrom(like, "torch")) {
     const nb::module_ torch = nb::module_::import_("torch");
     const nb::object tensor =
-        like.attr("new_empty")(nb::cast(parameter.shape), nb::arg("dtype") = torch.attr(dtype.c_str()));
+        like.attr("new_empty")(nb::cast(parameter.shape), nb::arg("dtype") = torch.attr(DtypeName(*parameter.type).c_str()));
     return {tensor, PyLong_AsVoidPtr(tensor.attr("data_ptr")().ptr())};
   }
   if (on_cuda)
@@ -187,13 +179,13 @@ std::pair<nb::object, void*> Allocate(const Parameter& parameter, nb::handle lik
         fmt::format("pass the output '{}': on CUDA, only PyTorch's are made for you", parameter.name)
             .c_str());
   // NumPy aligns to only 16 bytes, on which kernels are slower.
-  static const nb::handle empty = nb::object(nb::module_::import_("numpy").attr("empty")).release();
-  static const nb::handle ndarray = nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
-  if (type.code == kBrain) nb::module_::import_("ml_dtypes");
-  const nb::object memory = empty(parameter.bytes + kAlignment, "B");
-  char* start = reinterpret_cast<const NumpyArray*>(memory.ptr())->data;
-  const uintptr_t offset = -reinterpret_cast<uintptr_t>(start) % kAlignment;
-  return {ndarray(nb::cast(parameter.shape), dtype.c_str(), memory, offset), start + offset};
+  const int64_t bytes = parameter.bytes + kAlignment;
+  nb::object memory = NewNumpy(*FindType(kUnsigned, 1), {&bytes, 1}, nullptr);
+  char* data = PyArray_BYTES(reinterpret_cast<PyArrayObject*>(memory.ptr()));
+  data += -reinterpret_cast<uintptr_t>(data) % kAlignment;
+  nb::object array = NewNumpy(*parameter.type, parameter.shape, data);
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), memory.release().ptr()) < 0) throw nb::python_error();
+  return {std::move(array), data};
 }
 
 nb::object Publish(nb::object allocated, nb::handle like) {

@@ -218,10 +218,10 @@ nb::object Kernel::Call(std::span<PyObject* const> objects) {
   PyEval_RestoreThread(released);
   Failure::Check(status);
 
-  if (made.empty()) return nb::none();
+  if (made.size() < 2) return made.empty() ? nb::none() : Publish(std::move(made[0]), like);
   nb::list outputs;
   for (nb::object& output : made) outputs.append(Publish(std::move(output), like));
-  return made.size() == 1 ? nb::object(outputs[0]) : nb::tuple(outputs);
+  return nb::tuple(outputs);
 }
 
 std::vector<std::string> Kernel::Descriptions() const {

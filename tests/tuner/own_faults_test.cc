@@ -1,4 +1,6 @@
 // The faults of checking and isolation, for a user's C kernel.
+#include <sys/stat.h>
+
 #include <csignal>
 
 #include "hone/hone.hpp"
@@ -88,10 +90,8 @@ TEST_F(OwnFaults, A4_A7_CrashesAndOverrunsCostOneTrialEach) {
 }
 
 TEST_F(OwnFaults, A5_EndlessKernelsAndCompilesTimeOut) {
-  WriteDoubling("range(4)",
-                "\n#if V == 1\n#define A(x) x x x x x x x x\n#pragma clang loop unroll(full)\n"
-                "for (int i = 0; i < 4000; ++i) { A(A(A(y[i % 7] = y[i % 5] / x[i % 999];))) }\n#endif\nfor "
-                "(volatile int on = V == 2; on;) {}");
+  ASSERT_EQ(mkfifo((folder_ / "silent").c_str(), 0600), 0);
+  WriteDoubling("range(4)", "\n#if V == 1\n#include \"silent\"\n#endif\nfor (volatile int on = V == 2; on;) {}");
   EXPECT_EQ(Tune("--timeout 2s")["schedule"]["V"], 3);
   auto fates = Fates();
   EXPECT_THAT(fates[1], StartsWith("timed_out in compile"));
