@@ -31,6 +31,14 @@ std::string DifferentSettings(const Settings& own, const Settings& other) {
   return Join(fields);
 }
 
+// Of two hardware identities, of which the second may be any text.
+bool RunSameCode(const std::string& own, const std::string& other) {
+  auto ours = nlohmann::json::parse(own);
+  auto theirs = nlohmann::json::parse(other, nullptr, /*allow_exceptions=*/false);
+  return theirs.is_object() && ours["features"] == theirs["features"] &&
+         ours["shared_bytes"] == theirs["shared_bytes"];
+}
+
 class Selector {
  public:
   Selector(std::span<Database> layers, const Workload& workload, const Target& target)
@@ -106,6 +114,8 @@ class Selector {
           layer.CurrentChampion(key, CompilerIdentity(), StandingOf(key));
       if (!champion) continue;
       const Entry entry = layer.Describe(key);
+      // A user's configuration may need instructions that only the other hardware has.
+      if (workload_.problem && !RunSameCode(HardwareIdentity(target_), entry.hardware)) continue;
       const Settings settings = ParseSettings(entry.settings);
       const double needed = match == Match::kNearest
                                 ? 1 + kGainPerDoubling * ShapeDistance(workload_.spec.settings, settings)

@@ -39,7 +39,8 @@ const Type* FindType(int code, int bytes) {
   return found != kTypes.end() ? found : nullptr;
 }
 
-// It needs no import of NumPy. Asking an array for DLPack takes longer than a small kernel does, so its fields are read.
+// It needs no import of NumPy. Asking an array for DLPack takes longer than a small kernel does, so its
+// fields are read.
 bool IsNumpy(nb::handle object) {
   for (const PyTypeObject* type = Py_TYPE(object.ptr()); type != nullptr; type = type->tp_base) {
     if (std::strcmp(type->tp_name, "numpy.ndarray") == 0) return true;
@@ -49,7 +50,8 @@ bool IsNumpy(nb::handle object) {
 
 const Type* TypeOfNumpy(const PyArray_Descr& type) {
   if (!PyArray_ISNBO(type.byteorder)) return nullptr;
-  if (type.kind == 'V' && std::string_view(type.typeobj->tp_name).ends_with("bfloat16")) return FindType(kBrain, 2);
+  if (type.kind == 'V' && std::string_view(type.typeobj->tp_name).ends_with("bfloat16"))
+    return FindType(kBrain, 2);
   constexpr std::string_view kCodes = "fdebhilqBHILQ?";
   constexpr auto kPositions = std::to_array({0, 1, 2, 4, 5, 6, 7, 7, 8, 9, 10, 11, 11, 12});
   const size_t found = kCodes.find(type.type);
@@ -104,8 +106,9 @@ nb::object NewNumpy(const Type& type, std::span<const int64_t> shape, void* data
     if (type.code == kBrain) nb::module_::import_("ml_dtypes");
     dtype = nb::module_::import_("numpy").attr("dtype")(DtypeName(type).c_str()).release();
   }
-  PyObject* array = PyArray_NewFromDescr(&PyArray_Type, reinterpret_cast<PyArray_Descr*>(dtype.inc_ref().ptr()), static_cast<int>(shape.size()),
-                                         shape.data(), nullptr, data, data != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr);
+  PyObject* array = PyArray_NewFromDescr(
+      &PyArray_Type, reinterpret_cast<PyArray_Descr*>(dtype.inc_ref().ptr()), static_cast<int>(shape.size()),
+      shape.data(), nullptr, data, data != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr);
   if (array == nullptr) throw nb::python_error();
   return nb::steal(array);
 }
@@ -120,8 +123,11 @@ const Type& TypeNamed(std::string_view name) {
 void View(nb::handle object, void* stream, const char* name, Array& array) {
   if (IsNumpy(object)) {
     auto* numpy = reinterpret_cast<PyArrayObject*>(object.ptr());
-    array = {PyArray_BYTES(numpy), TypeOfNumpy(*PyArray_DESCR(numpy)), {PyArray_DIMS(numpy), static_cast<size_t>(PyArray_NDIM(numpy))},
-             PyArray_IS_C_CONTIGUOUS(numpy) != 0, PyArray_ISWRITEABLE(numpy) != 0};
+    array = {PyArray_BYTES(numpy),
+             TypeOfNumpy(*PyArray_DESCR(numpy)),
+             {PyArray_DIMS(numpy), static_cast<size_t>(PyArray_NDIM(numpy))},
+             PyArray_IS_C_CONTIGUOUS(numpy) != 0,
+             PyArray_ISWRITEABLE(numpy) != 0};
   } else if (PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr()) ||
              std::string_view(Py_TYPE(object.ptr())->tp_name).starts_with("numpy.")) {
     array = {.writable = false, .is_number = true};
@@ -170,8 +176,8 @@ void* CurrentStream(nb::handle object) {
 std::pair<nb::object, void*> Allocate(const Parameter& parameter, nb::handle like, bool on_cuda) {
   if (IsFrom(like, "torch")) {
     const nb::module_ torch = nb::module_::import_("torch");
-    const nb::object tensor =
-        like.attr("new_empty")(nb::cast(parameter.shape), nb::arg("dtype") = torch.attr(DtypeName(*parameter.type).c_str()));
+    const nb::object tensor = like.attr("new_empty")(
+        nb::cast(parameter.shape), nb::arg("dtype") = torch.attr(DtypeName(*parameter.type).c_str()));
     return {tensor, PyLong_AsVoidPtr(tensor.attr("data_ptr")().ptr())};
   }
   if (on_cuda)
@@ -184,7 +190,8 @@ std::pair<nb::object, void*> Allocate(const Parameter& parameter, nb::handle lik
   char* data = PyArray_BYTES(reinterpret_cast<PyArrayObject*>(memory.ptr()));
   data += -reinterpret_cast<uintptr_t>(data) % kAlignment;
   nb::object array = NewNumpy(*parameter.type, parameter.shape, data);
-  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), memory.release().ptr()) < 0) throw nb::python_error();
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), memory.release().ptr()) < 0)
+    throw nb::python_error();
   return {std::move(array), data};
 }
 

@@ -91,7 +91,8 @@ TEST_F(OwnFaults, A4_A7_CrashesAndOverrunsCostOneTrialEach) {
 
 TEST_F(OwnFaults, A5_EndlessKernelsAndCompilesTimeOut) {
   ASSERT_EQ(mkfifo((folder_ / "silent").c_str(), 0600), 0);
-  WriteDoubling("range(4)", "\n#if V == 1\n#include \"silent\"\n#endif\nfor (volatile int on = V == 2; on;) {}");
+  WriteDoubling("range(4)",
+                "\n#if V == 1\n#include \"silent\"\n#endif\nfor (volatile int on = V == 2; on;) {}");
   EXPECT_EQ(Tune("--timeout 2s")["schedule"]["V"], 3);
   auto fates = Fates();
   EXPECT_THAT(fates[1], StartsWith("timed_out in compile"));

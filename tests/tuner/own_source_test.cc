@@ -59,6 +59,9 @@ TEST_F(OwnSource, LookupGivesFlagsAndNoticesAnEditAndUsesNothingButTheCallersOwn
                   Succeed("lookup p.json")["source_hash"].get<std::string>() + "'"),
             1);
   EXPECT_THAT(Refusal("bench"), HasSubstr("is not stored"));
+  EXPECT_EQ(Succeed("lookup p.json --target cpu,cache=cold")["match"], "compatible");
+  if (Succeed("lookup p.json")["target"].get<std::string>().find("isa=avx") != std::string::npos)
+    EXPECT_EQ(Succeed("lookup p.json --target cpu,isa=sse2")["match"], "default");
   const RecordedSearch recording = ReadRecording(folder_ / "t4.json");
   ASSERT_EQ(recording.entries.size(), 2);
   EXPECT_GT(recording.entries[0].time_ns, recording.entries[1].time_ns);

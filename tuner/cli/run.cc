@@ -55,12 +55,16 @@ void RequireDistinct(const std::map<int, std::string>& outputs) {
   }
 }
 
+bool IsMlir(const WorkloadSpec& spec) {
+  return llvm::StringRef(spec.source.name).ends_with_insensitive(".mlir");
+}
+
 // FILE.mlir[:FUNCTION] is a workload for this command alone. With kernels and no GPU, its target is the
 // emulator.
 std::pair<Workload, Target> ReadRunnable(const CommonArguments& common, const RunArguments& arguments) {
   WorkloadSpec spec = ReadSpec(common);
   const Target target = HostTarget(common.target);
-  if (!llvm::StringRef(spec.source.name).ends_with_insensitive(".mlir")) {
+  if (!IsMlir(spec)) {
     if (!arguments.via.empty()) Fail("--via is for an MLIR file");
     return {BindWorkload(std::move(spec)), target};
   }
@@ -93,7 +97,7 @@ ExitCode RunKernel(const CommonArguments& common, const RunArguments& arguments)
   const auto [workload, target] = ReadRunnable(common, arguments);
   const Program& program = workload.program;
   // Standard output is a program's own.
-  const bool is_program = workload.problem && workload.problem->identity.empty();
+  const bool is_program = IsMlir(workload.spec);
   const std::map<int, std::string> inputs = AssignFiles(program, arguments.inputs, /*inputs=*/true);
   const std::map<int, std::string> outputs = AssignFiles(program, arguments.outputs, /*inputs=*/false);
   RequireDistinct(outputs);
