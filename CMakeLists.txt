@@ -26,7 +26,9 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-deprecate
   "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=" $<$<BOOL:${HONE_WERROR}>:-Werror>)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 if(HONE_SANITIZE)
-  add_compile_options(-fsanitize=${HONE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # The check of function types reads a signature from before the callee, where generated code has none.
+  add_compile_options(-fsanitize=${HONE_SANITIZE} $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function> -fno-sanitize-recover=all
+    -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${HONE_SANITIZE})
   add_compile_definitions(HONE_SANITIZED)
 endif()

@@ -20,6 +20,8 @@ find_program(HONE_SLURMD slurmd HINTS /usr/sbin)
 add_library(fake_cuda SHARED fake_cuda/fake_cuda.cc)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
   LIBRARY_OUTPUT_DIRECTORY fake_cuda)
+# Like the real one, it is loaded by programs that have no sanitizer.
+target_compile_options(fake_cuda PRIVATE -fno-sanitize=all)
 
 hone_llvm_library(llvm_aarch64 aarch64codegen aarch64asmparser)
 hone_layer(hone_fixtures SOURCES fixtures/*.cc USES hone_tuner llvm_aarch64)
