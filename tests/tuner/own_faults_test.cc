@@ -137,7 +137,7 @@ TEST_F(OwnFaults, A8_MemoryStaysFlatOverFiveThousandVariants) {
 TEST_F(OwnFaults, A8_AMemoryHogCostsOneTrial) {
   WriteDoubling("range(3)",
                 "while (V == 1) { char* volatile block = malloc(1 << 24); memset(block, 1, 1 << 24); }");
-  EXPECT_EQ(Tune("--memory-limit 900")["schedule"]["V"], 2);
+  EXPECT_EQ(Tune("--memory-limit 900 --timeout 60s")["schedule"]["V"], 2);
   EXPECT_THAT(Fates()[1], StartsWith("out_of_memory in check"));
 }
 
