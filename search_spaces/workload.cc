@@ -37,9 +37,11 @@ const syntax::Kernel& Choose(const std::vector<syntax::Kernel>& kernels, const W
   Fail("{} has no kernel '{}'; it has {}", spec.source.name, spec.kernel, Join(Names(kernels)));
 }
 
-syntax::Kernel KernelOf(const WorkloadSpec& spec) {
-  return spec.source.text == BuiltinText() ? Choose(BuiltinKernels(), spec)
-                                           : Choose(Parse(spec.source), spec);
+// `parsed` keeps a file's kernels for as long as the result is used.
+const syntax::Kernel& KernelOf(const WorkloadSpec& spec, std::vector<syntax::Kernel>& parsed) {
+  if (spec.source.text == BuiltinText()) return Choose(BuiltinKernels(), spec);
+  parsed = Parse(spec.source);
+  return Choose(parsed, spec);
 }
 
 void LoadKernel(const std::string& word, WorkloadSpec& spec) {
@@ -65,7 +67,7 @@ void LoadKernel(const std::string& word, WorkloadSpec& spec) {
       Fail("{} needs a problem file, which gives its parameters and arguments; name that .json file", word);
   }
   spec.source.text =
-      ReadTextFile(spec.source.name, extension == ".mlir" ? kMaxSourceBytes : kMaxTextFileBytes);
+      ReadTextFile(spec.source.name, IsMlirFile(spec.source.name) ? kMaxSourceBytes : kMaxTextFileBytes);
   if (named) spec.kernel = word.substr(colon + 1);
 }
 
@@ -84,9 +86,10 @@ Workload BindWorkload(WorkloadSpec spec) {
     const auto problem = std::make_shared<Problem>(ReadProblem(spec.source, spec.settings));
     return {std::move(spec), ProgramOf(*problem), Hash(problem->source_hash + problem->identity), problem};
   }
-  if (llvm::StringRef(spec.source.name).ends_with_insensitive(".mlir"))
+  if (IsMlirFile(spec.source.name))
     Fail("only `hone run` takes {} by itself; to tune it, name a problem file", spec.source.name);
-  Program program = Bind(spec.source, KernelOf(spec), spec.settings);
+  std::vector<syntax::Kernel> parsed;
+  Program program = Bind(spec.source, KernelOf(spec, parsed), spec.settings);
   std::string id = Hash(NormalText(program));
   return {std::move(spec), std::move(program), std::move(id)};
 }
@@ -115,7 +118,8 @@ Settings ReadSettings(std::span<const std::string> words) {
 std::optional<std::string> CompleteWorkload(const WorkloadSpec& spec, std::span<const Sighting> constants,
                                             std::span<const Sighting> arguments) {
   if (IsProblemFile(spec.source.name)) return spec.text;
-  const syntax::Kernel kernel = KernelOf(spec);
+  std::vector<syntax::Kernel> parsed;
+  const syntax::Kernel& kernel = KernelOf(spec, parsed);
   std::string text = spec.text;
   Settings settings = spec.settings;
   for (const auto& [name, value] : InferSettings(kernel, constants, arguments)) {

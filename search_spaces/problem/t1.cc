@@ -242,6 +242,8 @@ void ReadBudget(const Field& root, Problem& problem) {
 
 bool IsProblemFile(std::string_view path) { return llvm::StringRef(path).ends_with_insensitive(".json"); }
 
+bool IsMlirFile(std::string_view path) { return llvm::StringRef(path).ends_with_insensitive(".mlir"); }
+
 Parameters ReadParameters(const Source& file, const Settings& settings) {
   return WithRoot(file, [&](const Field& root) { return ParametersOf(root, settings); });
 }

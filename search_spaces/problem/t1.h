@@ -8,6 +8,7 @@
 namespace hone {
 
 bool IsProblemFile(std::string_view path);
+bool IsMlirFile(std::string_view path);
 
 // A setting fixes a parameter, to any value. These throw Error. The first reads no other file, and takes any
 // language.

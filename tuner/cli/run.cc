@@ -1,5 +1,3 @@
-#include <llvm/ADT/StringRef.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -11,6 +9,7 @@
 #include "runtime/hardware.h"
 #include "runtime/kernel.h"
 #include "search_spaces/arithmetic.h"
+#include "search_spaces/problem/t1.h"
 #include "search_spaces/text.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
@@ -55,16 +54,12 @@ void RequireDistinct(const std::map<int, std::string>& outputs) {
   }
 }
 
-bool IsMlir(const WorkloadSpec& spec) {
-  return llvm::StringRef(spec.source.name).ends_with_insensitive(".mlir");
-}
-
 // FILE.mlir[:FUNCTION] is a workload for this command alone. With kernels and no GPU, its target is the
 // emulator.
 std::pair<Workload, Target> ReadRunnable(const CommonArguments& common, const RunArguments& arguments) {
   WorkloadSpec spec = ReadSpec(common);
   const Target target = HostTarget(common.target);
-  if (!IsMlir(spec)) {
+  if (!IsMlirFile(spec.source.name)) {
     if (!arguments.via.empty()) Fail("--via is for an MLIR file");
     return {BindWorkload(std::move(spec)), target};
   }
@@ -97,7 +92,7 @@ ExitCode RunKernel(const CommonArguments& common, const RunArguments& arguments)
   const auto [workload, target] = ReadRunnable(common, arguments);
   const Program& program = workload.program;
   // Standard output is a program's own.
-  const bool is_program = IsMlir(workload.spec);
+  const bool is_program = IsMlirFile(workload.spec.source.name);
   const std::map<int, std::string> inputs = AssignFiles(program, arguments.inputs, /*inputs=*/true);
   const std::map<int, std::string> outputs = AssignFiles(program, arguments.outputs, /*inputs=*/false);
   RequireDistinct(outputs);
