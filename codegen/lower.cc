@@ -18,6 +18,7 @@ TensorTile::TensorTile(const Tensor& tensor, const Stage& producer, std::span<co
 LoweredKernel Lower(const Program& program, const Target& target, const Schedule& schedule) {
   const ScheduledGraph scheduled = ApplySchedule(program, target, schedule);
   LoweredKernel lowered{{{.name = kEntryName}, {.name = kPrepareName}}, {}};
+  lowered.functions[0].fused_multiply_add = target.IsGpu() || target.isa->fused_multiply_add;
   ir::Builder entry(lowered.functions[0]);
   ir::Builder prepare(lowered.functions[1]);
   MemoryPlan memory(program, scheduled.graph, entry, prepare, /*scalars_by_value=*/target.IsGpu());

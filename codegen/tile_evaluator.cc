@@ -113,12 +113,33 @@ Register TileEvaluator::Value(const Expr& node, const Position& position) {
 void TileEvaluator::Accumulate(const Reduction& reduction, const Position& position, Register total,
                                Register mask) {
   const Node& term = *reduction.term;
-  const bool fuses = reduction.combiner == Op::kAdd && term.op == Op::kMultiply && IsFloat(term.type);
+  const bool fuses =
+      reduction.combiner == Op::kAdd && IsFloatProduct(term) && term.fusing != Fusing::kNowhere;
   const Register updated =
       fuses ? builder_.Apply(Op::kMultiplyAdd,
                              {Value(term.operands[0], position), Value(term.operands[1], position), total})
             : builder_.Apply(reduction.combiner, {Value(reduction.term, position), total});
   builder_.Assign(total, mask == kNone ? updated : builder_.Apply(Op::kSelect, {mask, updated, total}));
+}
+
+// A sum or a difference as one instruction, if an operand is a product that may be fused.
+std::optional<Register> TileEvaluator::MultiplyAdd(const Node& node, const Position& position) {
+  const auto fuses = [](const Expr& operand) {
+    return IsFloatProduct(*operand) && operand->fusing == Fusing::kAnywhere;
+  };
+  const int side = fuses(node.operands[1]) ? 1 : 0;
+  if (!fuses(node.operands[side])) return std::nullopt;
+  const std::vector<Expr>& factors = node.operands[side]->operands;
+  std::vector<Register> operands = {Value(factors[0], position), Value(factors[1], position),
+                                    Value(node.operands[1 - side], position)};
+  if (node.op == Op::kSubtract) {
+    // After the broadcast, a negation is part of the instruction.
+    int lanes = 1;
+    for (const Register operand : operands) lanes = std::max(lanes, builder_.TypeOf(operand).lanes);
+    Register& negated = side == 1 ? operands[0] : operands[2];
+    negated = builder_.Apply(Op::kNegate, {builder_.Broadcast(negated, lanes)});
+  }
+  return builder_.Apply(Op::kMultiplyAdd, std::move(operands));
 }
 
 Register TileEvaluator::Compute(const Node& node, const Position& position) {
@@ -141,6 +162,10 @@ Register TileEvaluator::Compute(const Node& node, const Position& position) {
       return accumulators_(node.id, position);
     case Op::kConvert:
       return builder_.Convert(builder_.Convert(Value(node.operands[0], position), node.storage), node.type);
+    case Op::kAdd:
+    case Op::kSubtract:
+      if (const std::optional<Register> fused = MultiplyAdd(node, position)) return *fused;
+      break;
     default:
       break;
   }

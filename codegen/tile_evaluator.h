@@ -87,6 +87,7 @@ class TileEvaluator {
   int64_t PlaceOf(const Node& node, const Position& position) const;
   std::vector<Index> Coordinates(const Position& position);
   ir::Register Compute(const Node& node, const Position& position);
+  std::optional<ir::Register> MultiplyAdd(const Node& node, const Position& position);
   std::optional<ir::Register> Mask(std::span<const Index> conditions, const Position& position);
   std::vector<Index> Limits(uint64_t axes) const;
 

@@ -123,8 +123,8 @@ Expr SubstituteAxes(const Expr& root, std::span<const Index> values) {
 
 bool SameNode(const Node& a, const Node& b) {
   const auto fields = [](const Node& node) {
-    return std::tie(node.op, node.type, node.id, node.combiner, node.storage, node.operands, node.indices,
-                    node.guards, node.axes);
+    return std::tie(node.op, node.type, node.id, node.combiner, node.storage, node.fusing, node.operands,
+                    node.indices, node.guards, node.axes);
   };
   return std::bit_cast<uint64_t>(a.constant) == std::bit_cast<uint64_t>(b.constant) && fields(a) == fields(b);
 }

@@ -37,6 +37,10 @@ struct OpTraits {
 };
 const OpTraits& Traits(Op op);
 
+// Where a product of floats may be fused with the addition that reads it, and so go unrounded. The choice
+// rests on the expression alone, so that all copies of it give the same bits.
+enum class Fusing : uint8_t { kAnywhere, kIntoSums, kNowhere };
+
 struct Node;
 using Expr = std::shared_ptr<const Node>;
 
@@ -51,6 +55,7 @@ struct Node {
   std::vector<int> axes;
   Op combiner = Op::kAdd;
   ScalarType storage = ScalarType::kF32;
+  Fusing fusing = Fusing::kAnywhere;
 
   // Filled in by Make.
   uint64_t axis_mask = 0;  // the axes the value depends on; an accumulator counts as all of them
@@ -64,6 +69,8 @@ Expr Holds(const Index& condition);
 Expr Convert(const Expr& value, ScalarType storage);
 // Operands already agree in type. Conditions that are constant fold away.
 Expr Apply(Op op, std::vector<Expr> operands);
+
+inline bool IsFloatProduct(const Node& node) { return node.op == Op::kMultiply && IsFloat(node.type); }
 
 // The value that `combiner` (add, min or max) starts from.
 double Identity(Op combiner, ScalarType type);

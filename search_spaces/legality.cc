@@ -6,6 +6,7 @@
 #include "search_spaces/arithmetic.h"
 #include "search_spaces/graph/online.h"
 #include "search_spaces/graph/rewrites.h"
+#include "search_spaces/graph/verifier.h"
 #include "search_spaces/input_limits.h"
 #include "search_spaces/legality_rules.h"
 
@@ -14,18 +15,28 @@ namespace {
 
 constexpr int kMaxLevels = 6;
 constexpr int64_t kMostOverhang = 1 << 17;
+// The spaces keep to kMostOnlineSteps. A stored schedule may take this many, which cost 1e-5 in f32.
+constexpr int64_t kMostLegalSteps = 4 * kMostOnlineSteps;
+
+void RequireSound(const std::optional<std::string>& fault) {
+  if (fault) Fail("the schedule would give wrong results, which is a bug in hone: {}", *fault);
+}
 
 StageGraph RewrittenGraph(const Program& program, const Rewrites& rewrites) {
   StageGraph graph = BuildStageGraph(program);
-  for (const int tensor : rewrites.inlined) Require(InlineStage(graph, tensor), "a stage cannot be inlined");
-  for (const int tensor : rewrites.online)
-    Require(MakeOnline(graph, tensor), "a reduction cannot run online");
+  RequireSound(FindFault(graph));
+  const auto verify = [&](bool applied, std::string_view refusal) {
+    Require(applied, refusal);
+    RequireSound(FindFault(graph));
+  };
+  for (const int tensor : rewrites.inlined) verify(InlineStage(graph, tensor), "a stage cannot be inlined");
+  for (const int tensor : rewrites.online) verify(MakeOnline(graph, tensor), "a reduction cannot run online");
   Require(Count(rewrites.split_reductions) <= kMaxTensors, "too many split reductions");
   for (const auto& [tensor, parts] : rewrites.split_reductions) {
-    Require(parts <= kMaxThreads && SplitReduction(graph, tensor, parts), "a reduction cannot be split");
+    verify(parts <= kMaxThreads && SplitReduction(graph, tensor, parts), "a reduction cannot be split");
   }
   for (const auto& [tensor, axis] : rewrites.fused_axes)
-    Require(FuseAxes(graph, tensor, axis), "axes cannot be fused");
+    verify(FuseAxes(graph, tensor, axis), "axes cannot be fused");
   return graph;
 }
 
@@ -62,6 +73,7 @@ std::vector<Group> FormGroups(const StageGraph& graph, const std::vector<StageSc
     Require(
         stepped == 0 ? schedule.online_step == 0 : InRange(schedule.online_step, 1, stepped + kMostOverhang),
         "the host of an online reduction, alone, has a step");
+    Require(stepped <= kMostLegalSteps * schedule.online_step, "an online sum of so many steps would drift");
     if (schedule.host == -1) {
       Require(!graph.stages[stage].stepping, "an online reduction runs in its host's tiles");
       Require(schedule.host_level == 0, "a whole stage has no host level");
@@ -86,6 +98,7 @@ ScheduledGraph ApplySchedule(const Program& program, const Target& target, const
   const StageGraph& graph = scheduled.graph;
   Require(schedule.stages.size() == graph.stages.size(), "it has another number of stages");
   scheduled.groups = FormGroups(graph, schedule.stages);
+  RequireSound(FindFault(graph, scheduled.groups));
   for (size_t i = 0; i < graph.stages.size(); ++i) CheckShape(graph.stages[i], schedule.stages[i]);
   target.IsGpu() ? CheckForGpu(scheduled, target) : CheckForCpu(scheduled, target);
   return scheduled;

@@ -5,6 +5,7 @@
 #include "codegen/cpu/staging.h"
 #include "codegen/cpu/tile_loops.h"
 #include "codegen/group_lowering.h"
+#include "codegen/long_sums.h"
 #include "search_spaces/arithmetic.h"
 
 namespace hone {
@@ -225,9 +226,12 @@ class GroupLowering {
     // A step's part of an online reduction is complete in itself.
     if (stage.SteppedAxis() < stage.spatial &&
         std::ranges::any_of(std::span(nest.box).subspan(stage.spatial), &Span::IsCut)) {
+      int64_t tiles = 1;
+      for (int axis = stage.spatial; axis < Count(stage.axes); ++axis)
+        tiles *= CeilDiv(stage.axes[axis].extent, nest.box[axis].size);
       for (const Reduction& reduction : stage.reductions) {
-        const ScalarType type = reduction.term->type;
-        if (nest.partials.empty() && tensor.type == type) {
+        const ScalarType type = TotalType(stage, reduction, tiles);
+        if (nest.partials.empty() && tensor.type == type && type == reduction.term->type) {
           nest.partials.push_back(nest.output);
         } else {
           nest.partials.push_back(

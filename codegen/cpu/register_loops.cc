@@ -6,6 +6,7 @@
 #include "codegen/cpu/prefetch.h"
 #include "codegen/cpu/segments.h"
 #include "codegen/cpu/tile_results.h"
+#include "codegen/long_sums.h"
 #include "search_spaces/arithmetic.h"
 #include "search_spaces/legality.h"
 
@@ -17,6 +18,39 @@ constexpr int64_t kMostCopies = 36;
 constexpr int64_t kMostCopiedCost = 12'000;
 constexpr size_t kMostInvariants = 16;
 
+// Where a long sum's blocks end: after every `turns` turns of the loop at `depth` of the order.
+struct Blocks {
+  int depth = 0;
+  int64_t turns = 0;
+  int64_t count = 0;
+};
+
+// Cuts the innermost loop in which an accumulator would take too many terms, if there is one.
+std::optional<Blocks> PlanBlocks(const Nest& nest) {
+  const Stage& stage = *nest.stage;
+  if (!HasLongSum(stage)) return std::nullopt;
+  const TileLevel& level = nest.schedule->levels.back();
+  int64_t unrolled = 1;
+  for (int axis = stage.spatial; axis < Count(stage.axes); ++axis)
+    unrolled *= level.sizes[axis] / (axis == nest.schedule->vector_axis ? nest.schedule->lanes : 1);
+  int64_t terms = CeilDiv(unrolled, nest.schedule->accumulators);
+
+  std::optional<Blocks> blocks;
+  for (int depth = Count(stage.axes) - 1; depth >= stage.spatial; --depth) {
+    const int axis = level.order[depth];
+    const int64_t turns = CeilDiv(nest.box[axis].size, level.sizes[axis]);
+    if (blocks) {
+      blocks->count *= turns;
+    } else if (terms * turns <= kBlockTerms) {
+      terms *= turns;
+    } else {
+      const int64_t count = CeilDiv(turns, std::max<int64_t>(kBlockTerms / terms, 1));
+      blocks = {depth, CeilDiv(turns, count), count};
+    }
+  }
+  return blocks;
+}
+
 class RegisterLoops {
  public:
   RegisterLoops(ir::Builder& builder, const Nest& nest)
@@ -25,7 +59,8 @@ class RegisterLoops {
         stage_(*nest.stage),
         level_(nest.schedule->levels.back()),
         tile_{std::vector<Tile::Side>(stage_.axes.size()), nest.schedule->vector_axis, nest.schedule->lanes},
-        ranges_(Ranges(stage_.axes)) {
+        ranges_(Ranges(stage_.axes)),
+        blocks_(PlanBlocks(nest)) {
     uint64_t unrolled = 0;
     int64_t cost = stage_.reductions.empty() ? Cost(stage_.value) + 1 : TermCost(stage_);
     for (int axis = 0; axis < Count(stage_.axes); ++axis) {
@@ -74,6 +109,25 @@ class RegisterLoops {
     return evaluator;
   }
 
+  // The loop at `depth` of the order, cut into blocks if it is the one that ends a long sum's.
+  void Loop(int depth, std::vector<Index> begins, std::vector<Index> ends,
+            const ir::Builder::LoopBody& body) {
+    const std::string& name = stage_.axes[level_.order[depth]].name;
+    if (!blocks_ || blocks_->depth != depth)
+      return builder_.For(name, std::move(begins), std::move(ends), body);
+    const int64_t turns = blocks_->turns;
+    std::vector<Index> first_blocks = begins;
+    std::vector<Index> end_blocks = ends;
+    for (Index& begin : first_blocks) begin = begin.Quotient(turns);
+    for (Index& end : end_blocks) end = (end + (turns - 1)).Quotient(turns);
+    builder_.For("block", std::move(first_blocks), std::move(end_blocks), [&](const Index& block) {
+      begins.push_back(block * turns);
+      ends.push_back((block + 1) * turns);
+      builder_.For(name, begins, ends, body);
+      block_totals_->EndBlock();
+    });
+  }
+
   // Calls `body` inside a loop over each segment of the axis at `depth` of the order.
   void Loops(int depth, const ir::Builder::Body& body) {
     const int axis = level_.order[depth];
@@ -93,14 +147,13 @@ class RegisterLoops {
     for (const Segment& segment : segments) {
       std::vector<Index> ends = {segment.end};
       for (const Index& end : span.ends) ends.push_back((end + (size - 1)).Quotient(size));
-      builder_.For(stage_.axes[axis].name, {segment.begin, span.start.Quotient(size)}, std::move(ends),
-                   [&](const Index& counter) {
-                     tile_.sides[axis] = {
-                         counter * size, segment.count,
-                         nest_.dot && axis == Count(stage_.axes) - 1 ? nest_.dot->instruction->Group() : 0};
-                     ranges_[axis] = {segment.begin * size, (segment.end - 1) * size + segment.count - 1};
-                     body();
-                   });
+      Loop(depth, {segment.begin, span.start.Quotient(size)}, std::move(ends), [&](const Index& counter) {
+        tile_.sides[axis] = {
+            counter * size, segment.count,
+            nest_.dot && axis == Count(stage_.axes) - 1 ? nest_.dot->instruction->Group() : 0};
+        ranges_[axis] = {segment.begin * size, (segment.end - 1) * size + segment.count - 1};
+        body();
+      });
     }
     copies_ /= Count(segments);
     ranges_[axis] = outer_range;
@@ -112,7 +165,9 @@ class RegisterLoops {
     if (depth < stage_.spatial) return Loops(depth, [&] { SpatialLoops(depth + 1); });
     TileResults results(builder_, nest_, tile_);
     PrefetchOutput();
+    if (blocks_) block_totals_.emplace(builder_, stage_, results.accumulators(), blocks_->count);
     if (!stage_.reductions.empty()) ReductionLoops(depth, stage_.SpatialMask(), results);
+    if (blocks_) block_totals_->Finish();
     if (stage_.reductions.empty()) Prefetch(stage_.value);
     results.Finish(invariants_);
   }
@@ -205,6 +260,8 @@ class RegisterLoops {
   const TileLevel& level_;
   Tile tile_;
   std::vector<Interval> ranges_;
+  const std::optional<Blocks> blocks_;
+  std::optional<BlockTotals> block_totals_;  // of the current tile
   std::vector<Index> borders_;
   std::vector<std::vector<Index>> term_conditions_;
   std::vector<Index> skippable_;  // where one fails, no term is needed

@@ -29,14 +29,14 @@ TileResults::TileResults(ir::Builder& builder, const Nest& nest, const Tile& til
   for (const Reduction& reduction : stage_.reductions) {
     const ScalarType type = reduction.term->type;
     const Register identity = builder.Constant({type, tile.lanes}, Identity(reduction.combiner, type));
-    for (int i = 0; i < Count(positions_) * nest.schedule->accumulators; ++i)
-      accumulators_.push_back(builder.Variable(identity));
+    for (Register& variable : accumulators_.emplace_back(positions_.size() * nest.schedule->accumulators))
+      variable = builder.Variable(identity);
   }
 }
 
 Register TileResults::Accumulator(int reduction, int place, int term) const {
   const int copies = nest_.schedule->accumulators;
-  return accumulators_[(reduction * Count(positions_) + place) * copies + term % copies];
+  return accumulators_[reduction][place * copies + term % copies];
 }
 
 Totals TileResults::MergeAccumulators() {
@@ -58,8 +58,9 @@ Totals TileResults::MergeAccumulators() {
 void TileResults::AddEarlierTiles(Totals& totals) {
   Index earlier = -1;
   for (const Span& span : std::span(nest_.box).subspan(stage_.spatial)) earlier = earlier + span.start;
-  for (std::vector<Register>& row : totals) {
-    for (Register& total : row) total = builder_.Variable(total);
+  for (int i = 0; i < Count(totals); ++i) {
+    const ScalarType type = builder_.buffer(nest_.partials[i].buffer).type;
+    for (Register& total : totals[i]) total = builder_.Variable(builder_.Convert(total, type));
   }
   builder_.If({earlier}, [&] {
     TileEvaluator evaluator(builder_, nest_.views, tile_);
@@ -73,13 +74,19 @@ void TileResults::AddEarlierTiles(Totals& totals) {
   });
 }
 
+void TileResults::Complete(Totals totals) {
+  for (int i = 0; i < Count(totals); ++i) {
+    for (Register& total : totals[i]) total = builder_.Convert(total, stage_.reductions[i].term->type);
+  }
+  if (nest_.schedule->rolled_epilogue) return RolledEpilogue(totals);
+  Epilogue(tile_, positions_, totals);
+}
+
 void TileResults::Finish(const TileEvaluator* invariants) {
   if (stage_.reductions.empty())
     return EmitEpilogue(builder_, stage_, nest_.views, nest_.output, tile_, positions_, {}, invariants);
   Totals totals = MergeAccumulators();
-  const auto finish = [&] {
-    nest_.schedule->rolled_epilogue ? RolledEpilogue(totals) : Epilogue(tile_, positions_, totals);
-  };
+  const auto finish = [&] { Complete(totals); };
   if (nest_.partials.empty()) return finish();
 
   AddEarlierTiles(totals);

@@ -16,6 +16,8 @@ class TileResults {
   // The spatial positions, in the order that keeps the fewest operands live.
   const std::vector<Position>& positions() const { return positions_; }
 
+  // For each reduction, all of its variables.
+  const Totals& accumulators() const { return accumulators_; }
   // The variable that unrolled term number `term` of `reduction` goes to, at positions()[place].
   ir::Register Accumulator(int reduction, int place, int term) const;
 
@@ -26,6 +28,7 @@ class TileResults {
  private:
   Totals MergeAccumulators();
   void AddEarlierTiles(Totals& totals);
+  void Complete(Totals totals);
   void Epilogue(const Tile& tile, const std::vector<Position>& positions, const Totals& totals);
   void RolledEpilogue(const Totals& totals);
 
@@ -35,7 +38,7 @@ class TileResults {
   Tile tile_;  // scalar if vectors run along a reduction
   std::vector<int> axes_;
   std::vector<Position> positions_;
-  std::vector<ir::Register> accumulators_;
+  Totals accumulators_;
 };
 
 }  // namespace hone

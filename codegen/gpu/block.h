@@ -26,9 +26,12 @@ struct BlockStage {
 };
 
 // Loops over the steps of the reduction, for the results at `origins`. Each call of `consume` gets the
-// step's origin on every axis, and views in which the staged operands are in shared memory.
+// step's origin on every axis, and views in which the staged operands are in shared memory. It updates each
+// of `accumulators`, with the error of `roundings` additions; so long sums can end their blocks between
+// steps.
 using Consume = std::function<void(const std::vector<Index>& origins, const Views& views)>;
-void EmitReductionSteps(const BlockStage& block, const std::vector<Index>& origins, const Consume& consume);
+void EmitReductionSteps(const BlockStage& block, const std::vector<Index>& origins,
+                        const Totals& accumulators, int64_t roundings, const Consume& consume);
 
 // Each computes and stores one step's tile of results.
 void EmitThreadTiles(const BlockStage& block, const std::vector<Index>& origins);

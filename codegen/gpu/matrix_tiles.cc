@@ -8,6 +8,8 @@ using ir::Register;
 using Fragments = std::array<Register, 4>;
 
 constexpr int64_t kHalf = kMatrixSide / 2;
+// Tensor cores truncate as they accumulate, which costs up to twice what rounding to nearest does.
+constexpr int64_t kRoundingsPerInstruction = 2;
 
 // mma.sync takes A (16 rows) as four 8 x 16-byte matrices and B (8 columns) as two, and leaves thread t
 // with columns 2 * (t % 4) and the next, of rows t / 4 and t / 4 + 8. One ldmatrix reads
@@ -33,7 +35,9 @@ class MatrixTiles {
     const Register zero = builder_.Constant({stage_.reductions[0].term->type, 4}, 0);
     for (int64_t i = 0; i < rows_ / kMatrixSide * columns_ / kHalf; ++i)
       sums_.push_back(builder_.Variable(zero));
-    EmitReductionSteps(block_, origins_,
+    const int64_t instructions =
+        block_.StepSize(roles_.depth) / block_.schedule.levels[3].sizes[roles_.depth];
+    EmitReductionSteps(block_, origins_, {sums_}, instructions * kRoundingsPerInstruction,
                        [&](const std::vector<Index>& origins, const Views& views) { Step(origins, views); });
     builder_.If({Index(CountThreads(block_.schedule) - 1) - block_.thread}, [&] { Finish(); });
   }

@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "codegen/gpu/block.h"
+#include "codegen/long_sums.h"
 
 namespace hone {
 namespace {
@@ -42,7 +43,12 @@ class Pipeline {
     }
   }
 
-  void Run(const Consume& consume) {
+  void Run(const Totals& accumulators, int64_t roundings, const Consume& consume) {
+    const int64_t steps_per_block = std::max<int64_t>(kBlockTerms / roundings, 1);
+    std::optional<BlockTotals> totals;
+    if (HasLongSum(stage_) && steps_ > steps_per_block)
+      totals.emplace(builder_, stage_, accumulators, CeilDiv(steps_, steps_per_block));
+
     builder_.For("ahead", {0}, {depth_ - 1}, [&](const Index& step) { Fetch(step); });
     builder_.For("step", {0}, {steps_}, [&](const Index& step) {
       if (depth_ > 1) builder_.Append({ir::AwaitCopies{depth_ - 2}});
@@ -57,7 +63,9 @@ class Pipeline {
       for (const SharedOperand& operand : operands_)
         views[operand.load.get()] = SharedView(operand, origins, slot);
       consume(origins, views);
+      if (totals) builder_.If({(step + 1).Remainder(steps_per_block) * -1}, [&] { totals->EndBlock(); });
     });
+    if (totals) totals->Finish();
   }
 
  private:
@@ -160,8 +168,9 @@ class Pipeline {
 
 }  // namespace
 
-void EmitReductionSteps(const BlockStage& block, const std::vector<Index>& origins, const Consume& consume) {
-  Pipeline(block, origins).Run(consume);
+void EmitReductionSteps(const BlockStage& block, const std::vector<Index>& origins,
+                        const Totals& accumulators, int64_t roundings, const Consume& consume) {
+  Pipeline(block, origins).Run(accumulators, roundings, consume);
 }
 
 }  // namespace hone

@@ -39,9 +39,10 @@ class ThreadTiles {
     }
     std::vector<Index> stores = {Index(CountThreads(schedule_) - 1) - block_.thread};
     if (!stage_.reductions.empty()) {
-      EmitReductionSteps(block_, origins_, [&](const std::vector<Index>& origins, const Views& views) {
-        Step(origins, views);
-      });
+      const int terms = Count(Positions(TileAt(origins_), std::span(axes_).subspan(stage_.spatial)));
+      EmitReductionSteps(
+          block_, origins_, totals_, terms,
+          [&](const std::vector<Index>& origins, const Views& views) { Step(origins, views); });
       CombineThreads();
       for (const Index& coordinate : std::span(coordinates_).subspan(stage_.spatial))
         stores.push_back(coordinate * -1);

@@ -135,6 +135,7 @@ class HostEmitter : public BlockEmitter {
 }  // namespace
 
 void EmitFunction(const ir::Function& function, llvm::Module& module) {
+  if (!function.fused_multiply_add) ForbidFusing(module);
   llvm::Type* pointer = llvm::PointerType::getUnqual(module.getContext());
   llvm::Function* target =
       NewFunction(module, function.name, std::vector(Launches(function).empty() ? 3 : 4, pointer),

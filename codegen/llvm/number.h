@@ -76,8 +76,12 @@ class Number {
   Number Equals(Operand y) const { return Compare(llvm::CmpInst::FCMP_OEQ, llvm::CmpInst::ICMP_EQ, y); }
 
   // this * y + z: fused where that is fast, and always fused.
-  Number MulAdd(Operand y, Operand z) const { return Ternary(llvm::Intrinsic::fmuladd, y, z); }
-  Number Fma(Operand y, Operand z) const { return Ternary(llvm::Intrinsic::fma, y, z); }
+  Number MulAdd(Operand y, Operand z) const {
+    return With(EmitMultiplyAdd(*builder_, value_, y.Beside(*this), z.Beside(*this)));
+  }
+  Number Fma(Operand y, Operand z) const {
+    return With(builder_->CreateFMA(value_, y.Beside(*this), z.Beside(*this)));
+  }
 
   // `instead` where `condition` holds, else this.
   Number Unless(const Number& condition, Operand instead) const {
@@ -108,9 +112,6 @@ class Number {
   }
   Number Compare(llvm::CmpInst::Predicate on_floats, llvm::CmpInst::Predicate on_integers, Operand y) const {
     return With(builder_->CreateCmp(IsFloat() ? on_floats : on_integers, value_, y.Beside(*this)));
-  }
-  Number Ternary(llvm::Intrinsic::ID id, Operand y, Operand z) const {
-    return With(builder_->CreateIntrinsic(id, {type()}, {value_, y.Beside(*this), z.Beside(*this)}));
   }
 
   llvm::IRBuilder<>* builder_;

@@ -79,11 +79,7 @@ Value* Extreme(Builder& b, Op op, Value* x, Value* y) {
   return b.CreateSelect(b.CreateFCmpUNO(x, x), x, ordered);
 }
 
-Value* Contractible(Value* value) {
-  if (auto* instruction = llvm::dyn_cast<llvm::Instruction>(value)) instruction->setHasAllowContract(true);
-  return value;
-}
-
+// No fast-math flag is set: with one, LLVM would round the copies of an expression in different ways.
 Value* FloatOperation(Builder& b, Op op, std::span<Value* const> operands) {
   Value* x = operands[0];
   Value* y = operands.back();
@@ -91,13 +87,13 @@ Value* FloatOperation(Builder& b, Op op, std::span<Value* const> operands) {
     case Op::kNegate:
       return b.CreateFNeg(x);
     case Op::kAdd:
-      return Contractible(b.CreateFAdd(x, y));
+      return b.CreateFAdd(x, y);
     case Op::kSubtract:
-      return Contractible(b.CreateFSub(x, y));
+      return b.CreateFSub(x, y);
     case Op::kMultiply:
-      return Contractible(b.CreateFMul(x, y));
+      return b.CreateFMul(x, y);
     case Op::kMultiplyAdd:
-      return b.CreateIntrinsic(intrinsic::fmuladd, {x->getType()}, {x, operands[1], y});
+      return EmitMultiplyAdd(b, x, operands[1], y);
     case Op::kDivide:
       return b.CreateFDiv(x, y);
     case Op::kLess:

@@ -13,6 +13,8 @@
 namespace hone {
 namespace {
 
+constexpr llvm::StringLiteral kUnfusedFlag = "hone.unfused";
+
 // (2 atanh(s) / s - 2 - 2 s^2 / 3) / s^4 in s^2, good to 2^-66 in the logarithm.
 constexpr auto kPreciseLog =
     std::to_array({0.40000000000002262, 0.28571428570096291, 0.222222225204396, 0.18181784326459013,
@@ -205,6 +207,14 @@ llvm::Value* CallPrelude(llvm::IRBuilder<>& builder, std::string_view name,
 bool IsForGpu(const llvm::IRBuilder<>& builder) {
   return builder.GetInsertBlock()->getModule()->getTargetTriple().isNVPTX();
 }
+
+llvm::Value* EmitMultiplyAdd(llvm::IRBuilder<>& builder, llvm::Value* x, llvm::Value* y, llvm::Value* z) {
+  if (builder.GetInsertBlock()->getModule()->getModuleFlag(kUnfusedFlag) != nullptr)
+    return builder.CreateFAdd(builder.CreateFMul(x, y), z);
+  return builder.CreateIntrinsic(llvm::Intrinsic::fmuladd, {x->getType()}, {x, y, z});
+}
+
+void ForbidFusing(llvm::Module& module) { module.setModuleFlag(llvm::Module::Override, kUnfusedFlag, 1U); }
 
 bool DefinePreludeFunction(llvm::Function& function, bool scales) {
   llvm::StringRef symbol = function.getName();

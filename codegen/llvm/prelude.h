@@ -13,6 +13,11 @@ llvm::Value* CallPrelude(llvm::IRBuilder<>& builder, std::string_view name,
 
 bool IsForGpu(const llvm::IRBuilder<>& builder);
 
+// x * y + z, rounded once; or twice, throughout a module for which ForbidFusing was called. Left to itself,
+// LLVM would fuse where it folds constants, even for a target that cannot, and give one value two results.
+llvm::Value* EmitMultiplyAdd(llvm::IRBuilder<>& builder, llvm::Value* x, llvm::Value* y, llvm::Value* z);
+void ForbidFusing(llvm::Module& module);
+
 // A jit::Prelude for those names. `scales` says that the target is x86 with AVX-512, which has an
 // instruction that multiplies by a power of two.
 bool DefinePreludeFunction(llvm::Function& function, bool scales);

@@ -209,6 +209,7 @@ struct Statement {
 // With one of the signatures of codegen/abi.h.
 struct Function {
   std::string name;
+  bool fused_multiply_add = true;  // whether the target has one
   std::vector<Buffer> buffers;
   std::vector<RegisterInfo> registers;
   std::vector<std::string> counters = {"lane"};

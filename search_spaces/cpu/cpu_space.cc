@@ -5,6 +5,7 @@
 #include "search_spaces/arithmetic.h"
 #include "search_spaces/cpu/cache_tiles.h"
 #include "search_spaces/cpu/thread_grids.h"
+#include "search_spaces/graph/online.h"
 
 namespace hone {
 namespace {
@@ -100,14 +101,15 @@ int64_t ChooseThreads(const Stage& host, const AccessPattern& pattern, const std
 // How many points of an online reduction a step takes; 0 if the group has none.
 int64_t ChooseStep(const StageGraph& graph, const Group& group, const Schedule& schedule, const Asker& ask) {
   const int64_t extent = graph.SteppedExtent(group.host);
+  if (extent == 0) return 0;
   int64_t grain = 1;
   for (const auto& [stage, axes] : group.axes) {
     if (const int axis = graph.stages[stage].SteppedAxis(); axis >= 0)
       grain = std::min(std::lcm(grain, schedule.stages[stage].levels.back().sizes[axis]), extent);
   }
-  return extent == 0 ? 0
-                     : ChooseEvenTile(ask, "online_step", "points of the online reduction in a step", extent,
-                                      grain, kOnlineStep, kOnlineStep / 8);
+  const int64_t shortest = RoundUp(CeilDiv(extent, kMostOnlineSteps), grain);
+  return ChooseEvenTile(ask, "online_step", "points of the online reduction in a step", extent, grain,
+                        std::max(kOnlineStep, shortest), std::max(kOnlineStep / 8, shortest));
 }
 
 // Narrows `sizes` to a tile whose temporaries stay in cache. The last tied axis is cut to size, and

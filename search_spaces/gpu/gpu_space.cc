@@ -2,6 +2,7 @@
 
 #include "search_spaces/arithmetic.h"
 #include "search_spaces/gpu/stage_rules.h"
+#include "search_spaces/graph/online.h"
 
 namespace hone {
 namespace {
@@ -9,6 +10,8 @@ namespace {
 constexpr double kRoundTripCost = 32;
 constexpr int64_t kLeastPartExtent = 512;
 constexpr double kThreadsPerMultiprocessor = 2048;
+// Two tiles of so many points of an online reduction leave room for its totals in shared memory.
+constexpr int64_t kPointsPerStep = kSharedTemporaryBytes / 32;
 
 // Makes a convolution one matrix product: of all the axes that play the row's part, and of all the
 // reduction's axes if the last is too short for a step.
@@ -92,15 +95,17 @@ void GpuSpace::BuildGroup(const GraphVariant& variant, const Group& group, const
       std::clamp<int64_t>(CeilPower(static_cast<int64_t>(std::min(widest, 1e9)) / 32), 8, kMaxBlockThreads);
   const int64_t threads = for_host.Size("threads", PowersOfTwo(64, kMaxBlockThreads),
                                         std::max<int64_t>(across, 128), "threads in a block");
-  const int64_t most = std::min(threads / 4, CeilPower(host.axes[last].extent));
+  const int64_t stepped = graph.SteppedExtent(group.host);
+  const int64_t shortest_step = CeilPower(CeilDiv(stepped, kMostOnlineSteps));
+  const int64_t most = std::min(
+      {threads / 4, CeilPower(host.axes[last].extent), std::max<int64_t>(kPointsPerStep / shortest_step, 1)});
   const int64_t size = for_host.Size("group_tile", PowersOfTwo(1, most),
                                      std::clamp<int64_t>(coalesces ? kWarpSize : threads / across, 1, most),
                                      "rows that a block takes");
   int64_t step = 0;
-  if (const int64_t extent = graph.SteppedExtent(group.host); extent > 0) {
-    // Two tiles of a step's points must leave room for the totals in shared memory.
-    const int64_t longest = std::min(kSharedTemporaryBytes / 32 / size, CeilPower(extent));
-    step = for_host.Size("online_step", PowersOfTwo(std::max<int64_t>(longest / 4, 1), longest), longest,
+  if (stepped > 0) {
+    const int64_t longest = std::clamp(kPointsPerStep / size, shortest_step, CeilPower(stepped));
+    step = for_host.Size("online_step", PowersOfTwo(std::max(longest / 4, shortest_step), longest), longest,
                          "points of the online reduction in a step");
   }
   for (const auto& [stage, axes] : group.axes) {

@@ -31,9 +31,12 @@ bool JoinGroup(const StageGraph& graph, int stage, Group& group) {
   if (producer.stepping ? producer.stepping->host != host.tensor
                         : graph.HostsSteps(stage) || graph.HostsSteps(group.host))
     return false;
-  // What reads a tensor before it is written reads its own point of it.
+  // What reads a running value reads its own point of it.
   std::vector<int> consumers = graph.Consumers(producer.tensor);
-  std::erase_if(consumers, [&](int consumer) { return consumer <= stage; });
+  std::erase_if(consumers, [&](int consumer) {
+    const std::optional<Stepping>& stepping = graph.stages[consumer].stepping;
+    return stepping && stepping->running == producer.tensor;
+  });
   const auto in_group = [&](int consumer) { return group.axes.contains(consumer); };
   if (consumers.empty() || !std::ranges::all_of(consumers, in_group)) return false;
 

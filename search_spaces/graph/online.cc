@@ -14,6 +14,7 @@ namespace {
 bool Equal(const Node& a, const Node& b) {
   Node like_b = a;
   like_b.operands = b.operands;
+  like_b.fusing = b.fusing;
   return SameNode(like_b, b) && std::ranges::equal(a.operands, b.operands, [](const Expr& x, const Expr& y) {
            return Equal(*x, *y);
          });
@@ -46,23 +47,21 @@ int SteppedAxis(const Stage& producer, const Stage& consumer) {
 class OnlineRewrite {
  public:
   OnlineRewrite(StageGraph graph, int tensor)
-      : graph_(std::move(graph)), top_(graph_.stages[graph_.Producer(tensor)]), final_{tensor} {}
+      : graph_(std::move(graph)), top_(graph_.stages[graph_.Producer(tensor)]) {}
 
   std::optional<StageGraph> Run() && {
-    std::vector<int> sums = InlineUpToSums();
+    const std::vector<int> sums = InlineUpToSums();
     if (sums.empty()) return std::nullopt;
     host_ = sums.back();
-    final_.insert(sums.begin(), sums.end());
+    FindFinalTensors();
     AddRunningMaximum();
     for (const int sum : sums) {
       if (!MoveSumsIntoLoop(graph_.stages[graph_.Producer(sum)])) return std::nullopt;
     }
     graph_.stages.erase(graph_.stages.begin() + graph_.Producer(top_.tensor));
     graph_.stages.insert(graph_.stages.begin() + graph_.Producer(host_), loop_.begin(), loop_.end());
-    sums.pop_back();
-    const auto inlines = [&](int sum) { return InlineStage(graph_, sum); };
-    return std::ranges::all_of(sums, inlines) && PullInProducers() ? std::optional(std::move(graph_))
-                                                                   : std::nullopt;
+    if (!InlineIntoHost() || !PullInProducers()) return std::nullopt;
+    return std::move(graph_);
   }
 
  private:
@@ -79,6 +78,25 @@ class OnlineRewrite {
     return sums;
   }
 
+  void FindFinalTensors() {
+    final_ = {top_.tensor};
+    const auto is_final = [&](int tensor) { return final_.contains(tensor); };
+    for (const Stage& stage : graph_.stages) {
+      if (std::ranges::any_of(stage.reads, is_final)) final_.insert(stage.tensor);
+    }
+  }
+
+  // The stages that need the loop's results, and stand before the host, become part of the host.
+  bool InlineIntoHost() {
+    std::vector<int> late;
+    for (const Stage& stage : std::span(graph_.stages).first(graph_.Producer(host_))) {
+      if (stage.tensor == top_.tensor || !final_.contains(stage.tensor)) continue;
+      if (!stage.reductions.empty()) return false;
+      late.push_back(stage.tensor);
+    }
+    return std::ranges::all_of(late, [&](int tensor) { return InlineStage(graph_, tensor); });
+  }
+
   bool NeedsTheEnd(const Expr& value) const {
     bool needs = false;
     ForEachNode(value,
@@ -86,10 +104,11 @@ class OnlineRewrite {
     return needs;
   }
 
-  // Gives the stage a temporary, unless it is the maximum's own, and returns that.
-  int AddToLoop(Stage stage, const std::string& name, int axis, std::optional<double> initial = {}) {
+  // Gives the stage a temporary, unless `name` is empty, and returns that.
+  int AddToLoop(Stage stage, const std::string& name, Stepping stepping) {
     if (!name.empty()) GiveTemporary(stage, name, graph_);
-    stage.stepping = {host_, axis, initial};
+    stepping.host = host_;
+    stage.stepping = stepping;
     Normalize(stage);
     return loop_.emplace_back(std::move(stage)).tensor;
   }
@@ -107,19 +126,19 @@ class OnlineRewrite {
 
     Stage stage = top_;
     stage.value = Apply(Op::kMax, {before, top_.value});
-    const Expr next = load(AddToLoop(stage, name + ".next", axis));
+    const Expr next = load(AddToLoop(stage, name + ".next", {.axis = axis, .running = top_.tensor}));
     const auto decay = [&](const Expr& value) {
       return Apply(Op::kDecay, {Apply(Op::kSubtract, {value, finite(next)})});
     };
     stage.reductions.clear();
     stage.spatial = axis + 1;
     stage.value = decay(x);
-    weights_ = AddToLoop(stage, name + ".weights", axis);
+    weights_ = AddToLoop(stage, name + ".weights", {.axis = axis});
     stage.axes.resize(stage.spatial = axis);
     stage.value = decay(before);
-    factor_ = AddToLoop(stage, name + ".factor", -1);
+    factor_ = AddToLoop(stage, name + ".factor", {.running = top_.tensor});
     stage.value = next;
-    AddToLoop(stage, "", -1, -INFINITY);
+    AddToLoop(stage, "", {.initial = -INFINITY});
   }
 
   // If `value` is exp(x - top): the axes of `stage` that stand for the maximum's, the reduced one last.
@@ -165,7 +184,7 @@ class OnlineRewrite {
     axes->pop_back();
     total.value =
         Apply(Op::kAdd, {Apply(Op::kMultiply, {so_far, Load(graph_, factor_, *axes)}), total.value});
-    AddToLoop(std::move(total), "", stage.spatial, 0);
+    AddToLoop(total, "", {.axis = stage.spatial, .initial = 0, .running = total.tensor});
     return result;
   }
 
@@ -205,8 +224,11 @@ class OnlineRewrite {
       }
       stage.stepping = {host_, *axes.begin()};
       Group larger = group;
-      JoinGroup(graph_, position, larger) && larger.tied == group.tied ? void(group = larger)
-                                                                       : stage.stepping.reset();
+      if (JoinGroup(graph_, position, larger) && larger.tied == group.tied) {
+        group = larger;
+      } else {
+        stage.stepping.reset();
+      }
     }
     return true;
   }

@@ -58,6 +58,23 @@ bool AdoptReductions(Stage& consumer, const Stage& producer, std::vector<Index>&
   return true;
 }
 
+// Whether all that the stage does with the tensor is to take one load of it as a reduction's term.
+bool OnlyReduces(const Stage& stage, int tensor) {
+  const auto is_load = [&](const Expr& node) { return node->op == Op::kLoad && node->id == tensor; };
+  bool used_otherwise = is_load(stage.value);
+  ForEachNode(stage,
+              [&](const Expr& node) { used_otherwise |= std::ranges::any_of(node->operands, is_load); });
+  return !used_otherwise && std::ranges::count_if(stage.reductions, is_load, &Reduction::term) == 1;
+}
+
+// The value as a store would have rounded it.
+Expr Rounded(const Expr& value) {
+  if (!IsFloatProduct(*value)) return value;
+  Node product = *value;
+  product.fusing = Fusing::kNowhere;
+  return Make(std::move(product));
+}
+
 bool InlineInto(Stage& consumer, const Stage& producer) {
   const std::vector<Expr> loads = LoadsOf(consumer, producer.tensor);
   if (Count(loads) * Cost(producer.value) > kMaxInlinedCost ||
@@ -110,10 +127,15 @@ bool InlineStage(StageGraph& graph, int tensor) {
   const int producer = graph.Producer(tensor);
   if (producer < 0 || graph.tensors[tensor].role != Role::kTemporary) return false;
   const std::vector<int> consumers = graph.Consumers(tensor);
-  if (!graph.stages[producer].reductions.empty() && consumers.size() > 1) return false;
+  Stage inlined = graph.stages[producer];
+  if (inlined.stepping || graph.HostsSteps(producer)) return false;
+  if (!inlined.reductions.empty() && consumers.size() > 1) return false;
+  // A named value has the same bits for every reader, so it is fused only into a sum that is its one reader.
+  if (consumers.size() != 1 || !OnlyReduces(graph.stages[consumers[0]], tensor))
+    inlined.value = Rounded(inlined.value);
   std::vector<Stage> rewritten;
   for (const int consumer : consumers) {
-    if (!InlineInto(rewritten.emplace_back(graph.stages[consumer]), graph.stages[producer])) return false;
+    if (!InlineInto(rewritten.emplace_back(graph.stages[consumer]), inlined)) return false;
   }
   for (size_t i = 0; i < consumers.size(); ++i) graph.stages[consumers[i]] = std::move(rewritten[i]);
   graph.stages.erase(graph.stages.begin() + producer);

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "search_spaces/arithmetic.h"
-#include "search_spaces/graph/reciprocals.h"
+#include "search_spaces/graph/twin_products.h"
 #include "search_spaces/input_limits.h"
 
 namespace hone {
@@ -54,8 +54,7 @@ void DropUnitAxes(Stage& stage) {
 // Turns one statement into stages.
 class Separator {
  public:
-  Separator(StageGraph& graph, const Definition& definition, bool decides)
-      : graph_(graph), definition_(definition), decides_(decides) {}
+  Separator(StageGraph& graph, const Definition& definition) : graph_(graph), definition_(definition) {}
 
   void Run() {
     std::vector<int> spatial(graph_.tensors[definition_.tensor].shape.size());
@@ -68,7 +67,6 @@ class Separator {
 
  private:
   void Append(Stage stage) {
-    if (!decides_) MultiplyByReciprocals(stage);
     Normalize(stage);
     graph_.stages.push_back(std::move(stage));
   }
@@ -137,7 +135,6 @@ class Separator {
 
   StageGraph& graph_;
   const Definition& definition_;
-  bool decides_;
   int hoisted_ = 0;
 };
 
@@ -173,9 +170,8 @@ int64_t StageGraph::SteppedExtent(int stage) const {
 
 StageGraph BuildStageGraph(const Program& program) {
   StageGraph graph{.tensors = program.tensors};
-  const bool decides = DecidesOnFloats(program);
-  for (const Definition& definition : program.definitions) {
-    if (program.tensors[definition.tensor].Elements() > 0) Separator(graph, definition, decides).Run();
+  for (const Definition& definition : KeepTwinProductsRounded(program)) {
+    if (program.tensors[definition.tensor].Elements() > 0) Separator(graph, definition).Run();
   }
   for (int i = Count(graph.stages) - 1; i >= 0; --i) {
     const int tensor = graph.stages[i].tensor;

@@ -21,8 +21,9 @@ struct Reduction {
 struct Stepping {
   int host = 0;   // a tensor
   int axis = -1;  // the one, if any, of which it sees only the step's part
-  // If set, the stage's tensor starts as this, and may be read before the stage writes it.
+  // If set, the stage's tensor starts as this, and is carried from step to step.
   std::optional<double> initial;
+  int running = -1;  // the carried tensor, if any, that it means to read as the steps before have left it
 };
 
 // For each point of the spatial axes: accumulate every reduction over the remaining axes, then store

@@ -6,6 +6,10 @@ namespace {
 // How many standard deviations of random rounding error, at the least, a noisy sum is allowed.
 constexpr double kNoiseMargin = 4;
 
+// However long an f32 sum is, no term passes through more additions than this: a contraction of 4,096 runs
+// straight through, and then meets the other lanes, steps and threads. Longer sums run in blocks.
+constexpr double kMostSingleRoundings = 4096 + 1024;
+
 // An online reduction takes exp(x) as a power of two, which is off by up to 2|x| ulp before it underflows,
 // and rescales its totals.
 constexpr double kOnlineRoundings = 400;
@@ -141,8 +145,9 @@ Bounded Accumulator::Result(int i, double terms, Texture texture) const {
   if (magnitude > rounding_.highest) return {0, INFINITY};  // whether it overflows depends on the order
   const bool exact = texture == Texture::kWhole && result.error == 0 && magnitude < rounding_.exact_below;
   if (exact || magnitude == 0) return result;
-  const double roundings =
+  double roundings =
       1 + (texture == Texture::kNoisy ? std::min(terms, kNoiseMargin * std::sqrt(terms)) : terms);
+  if (plan_.node->type == ScalarType::kF32) roundings = std::min(roundings, kMostSingleRoundings);
   const Plan& term = plan_.operands[0];
   double error = (roundings + (term.exponential ? kOnlineRoundings : 0)) * rounding_.unit * magnitude +
                  terms * rounding_.underflow;

@@ -144,10 +144,7 @@ Bounded Unrounded(Op op, Bounded a, Bounded b) {
   }
 }
 
-double Roundings(Op op) {
-  if (op == Op::kDivide) return 3;  // a reciprocal, then a product
-  return op >= Op::kRsqrt ? kElementaryRoundings : 1;
-}
+double Roundings(Op op) { return op >= Op::kRsqrt ? kElementaryRoundings : 1; }
 
 Bounded Float(Op op, const Rounding& rounding, bool whole, Bounded a, Bounded b) {
   if (op == Op::kFloor) return Monotonic(a, [](double x) { return std::floor(x); });

@@ -1,4 +1,5 @@
 // Random legal schedules against the interpreter. HONE_TEST_SEED and HONE_TEST_ROUNDS run other and more.
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
 #include <csignal>
@@ -10,6 +11,7 @@
 #include "tests/fixtures/expect.h"
 #include "tests/fixtures/kernels.h"
 #include "tests/fixtures/neon.h"
+#include "tests/fixtures/random_kernel.h"
 #include "tests/fixtures/scratch.h"
 #include "tuner/measure/gpu_tensors.h"
 
@@ -46,7 +48,8 @@ class Property : public testing::TestWithParam<std::string> {
   Target RandomTarget() {
     if (GetParam() == "neon") return NeonTarget();
     if (GetParam() == "cuda") return HostTarget("cuda");
-    if (GetParam() == "emulator") return HostTarget(random_() % 2 == 0 ? "emulator,arch=sm_86" : "emulator");
+    if (GetParam() == "emulator")
+      return random_() % 2 == 0 ? SmallCacheTarget("emulator,arch=sm_86") : HostTarget("emulator");
     const std::vector<std::string> sets = RunnableTargets();
     const std::string& isa = sets[random_() % 2 == 0 ? 0 : random_() % (sets.size() - 1)];
     return SmallCacheTarget(fmt::format("{},threads={}", isa, 1 + random_() % 3));
@@ -79,9 +82,8 @@ class Property : public testing::TestWithParam<std::string> {
   void VerifyRandomSchedules(Checker& checker, const Program& program, int64_t count) {
     for (int64_t i = 0; i < count && !HasFailure(); ++i) {
       const Target target = RandomTarget();
-      Schedule schedule;
-      MakeSpace(program, target)->Build(i == 0 ? ChoosePreferred : ChooseAtRandom(random_), schedule);
-      Verify(checker, program, target, schedule);
+      Verify(checker, program, target,
+             ScheduleBy(i == 0 ? ChoosePreferred : ChooseAtRandom(random_), program, target));
     }
   }
 
@@ -171,8 +173,8 @@ TEST_P(Property, OnlineReductions) {
       Checker checker(program, random_());
       for (int i = 0; i < 4 && !HasFailure(); ++i) {
         const Target target = RandomTarget();
-        Schedule schedule;
-        MakeSpace(program, target)->Build(i == 0 ? Follow(forced) : RandomBut(forced, random_), schedule);
+        const Schedule schedule =
+            ScheduleBy(i == 0 ? Follow(forced) : RandomBut(forced, random_), program, target);
         EXPECT_EQ(ApplySchedule(program, target, schedule).groups.size(), 1U);
         EXPECT_EQ(schedule.rewrites.online.size(), 1U);
         Verify(checker, program, target, schedule);
@@ -181,18 +183,57 @@ TEST_P(Property, OnlineReductions) {
   }
 }
 
+// The rewrites and forms that the schedule uses.
+std::vector<std::string> FormsOf(const Program& program, const Target& target, const Schedule& schedule) {
+  const Rewrites& rewrites = schedule.rewrites;
+  const bool grouped =
+      std::ranges::any_of(schedule.stages, [](const auto& stage) { return stage.host >= 0; });
+  const LoweredKernel lowered = Lower(program, target, schedule);
+  std::vector<std::string> forms;
+  if (!rewrites.inlined.empty()) forms.emplace_back("inlined");
+  if (!rewrites.online.empty()) forms.emplace_back("online");
+  if (!rewrites.split_reductions.empty()) forms.emplace_back("split");
+  if (!rewrites.fused_axes.empty()) forms.emplace_back("fused");
+  if (grouped && rewrites.online.empty()) forms.emplace_back("grouped");
+  if (std::ranges::count(lowered.functions[0].buffers, "blocks", &ir::Buffer::name) > 0)
+    forms.emplace_back("blocks");
+  return forms;
+}
+
+// Each kernel runs under its default schedule, a random one, and one borrowed from other sizes and hardware.
 TEST_P(Property, RandomKernels) {
-  int64_t checkable = 0;
-  for (int64_t round = 0; round < 100 * rounds_ && !HasFailure(); ++round) {
-    const std::string source = RandomKernel(random_);
-    SCOPED_TRACE(current_kernel = source);
-    const Program program = FromSource(source).program;
-    if (CheckableShare(program, DrawSample(program, SampleKind::kRandom, round)) < 0.5) continue;
-    ++checkable;
-    Checker checker(program, round);
-    VerifyRandomSchedules(checker, program, 3);
+  const int64_t wanted = 100 * rounds_;
+  std::map<std::string, int> default_forms;
+  std::map<std::string, int> all_forms;
+  int64_t drawn = 0;
+  for (int64_t checked = 0; checked < wanted && !HasFailure(); ++drawn) {
+    const DrawnKernel kernel = DrawKernel(random_);
+    SCOPED_TRACE(current_kernel = kernel.source + kernel.sizes);
+    const Program program = FromSource(kernel.source, kernel.sizes).program;
+    if (CheckableShare(program, DrawSample(program, SampleKind::kRandom, drawn)) < 0.5) continue;
+    ++checked;
+    const auto lender = MakeSpace(FromSource(kernel.source, kernel.other_sizes).program, RandomTarget());
+    const Point borrowed = Departures(*lender, Realize(*lender, ChooseAtRandom(random_))->point);
+
+    Checker checker(program, drawn);
+    const std::vector<Chooser> choosers = {ChoosePreferred, ChooseAtRandom(random_), Follow(borrowed)};
+    for (const Chooser& choose : choosers) {
+      const Target target = RandomTarget();
+      const Schedule schedule = ScheduleBy(choose, program, target);
+      Verify(checker, program, target, schedule);
+      for (const std::string& form : FormsOf(program, target, schedule)) {
+        ++all_forms[form];
+        if (&choose == choosers.data()) ++default_forms[form];
+      }
+    }
   }
-  EXPECT_GT(checkable, 80 * rounds_);
+  fmt::print("{} of {} kernels could be checked; forms under defaults {}, and in all {}\n", wanted, drawn,
+             default_forms, all_forms);
+  EXPECT_LT(drawn, wanted + wanted / 4);
+  for (const char* form : {"inlined", "online", "split", "fused", "grouped"})
+    EXPECT_GT(default_forms[form], 0) << form;
+  // A GPU has so many threads that at these sizes its defaults need no blocks.
+  EXPECT_GT((RandomTarget().IsGpu() ? all_forms : default_forms)["blocks"], 0);
 }
 
 // A stored schedule can be anything. Whatever the legality rules let through must be right.

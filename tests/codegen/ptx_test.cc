@@ -4,6 +4,7 @@
 #include "search_spaces/suite.h"
 #include "tests/fixtures/expect.h"
 #include "tests/fixtures/kernels.h"
+#include "tests/fixtures/random_kernel.h"
 #include "tests/fixtures/scratch.h"
 
 namespace hone {
@@ -11,9 +12,7 @@ namespace {
 
 std::string Ptx(const Program& program, const std::string& arch, const Chooser& choose = ChoosePreferred) {
   const Target target = HostTarget("emulator,arch=" + arch);
-  Schedule schedule;
-  MakeSpace(program, target)->Build(choose, schedule);
-  return KernelCompiler::Shared().Compile(program, target, schedule).ptx;
+  return KernelCompiler::Shared().Compile(program, target, ScheduleBy(choose, program, target)).ptx;
 }
 
 class Ptxas : public testing::TestWithParam<std::string> {
@@ -46,8 +45,9 @@ TEST_P(Ptxas, DefaultSchedulesSpillNothing) {
 TEST_P(Ptxas, AcceptsSampledSchedules) {
   std::mt19937_64 random(GetParam().size() + GetParam()[3]);
   for (size_t i = 0; i < 40; ++i) {
+    const DrawnKernel drawn = DrawKernel(random);
     const Workload workload =
-        i % 2 == 0 ? suite_[random() % suite_.size()].workload : FromSource(RandomKernel(random));
+        i % 2 == 0 ? suite_[random() % suite_.size()].workload : FromSource(drawn.source, drawn.sizes);
     const Exit exit = Assemble(Ptx(workload.program, GetParam(), ChooseAtRandom(random)));
     EXPECT_EQ(exit.code, 0) << workload.spec.text << exit.err;
   }
@@ -55,6 +55,18 @@ TEST_P(Ptxas, AcceptsSampledSchedules) {
 
 INSTANTIATE_TEST_SUITE_P(For, Ptxas, testing::Values("sm_80", "sm_90"),
                          [](const auto& test) { return test.param; });
+
+// ptxas may fuse a `mul` and an `add` that name no rounding.
+TEST(Ptx, ArithmeticNamesItsRounding) {
+  const Workload workload = FromSource(R"(kernel k(x: f32[N], c: f32[N]) -> (y: f32[N]) {
+    z[n] = x[n] * 0.3
+    y[n] = (z[n] - c[n]) / c[0]
+  })",
+                                       "N=4096");
+  EXPECT_THAT(Ptx(workload.program, "sm_90"),
+              testing::AllOf(HasSubstr("mul.rn.f32"), HasSubstr("sub.rn.f32"), HasSubstr("div.rn.f32"),
+                             testing::Not(HasSubstr("fma"))));
+}
 
 TEST(Ptx, DefaultsUseTheInstructionsThatMakeThemFast) {
   const auto ptx = [](const char* workload) { return Ptx(ParseWorkload(workload).program, "sm_90"); };

@@ -34,14 +34,18 @@ TEST(Reference, A3_AReorderedLongSumPassesAndOneThatDropsATileFails) {
   }
 }
 
-TEST(Reference, AdmitsTheDriftOfASumOfEqualTerms) {
-  const Program program =
-      FromSource("kernel k(x: f32[N]) -> (y: f32) { y = sum[i](select(x[i] > 9, 0.3, 0.1)) }", "N=50000")
-          .program;
-  const float total = Sum(Values(50'000, 0.1), 1, 0);
-  EXPECT_GT(std::abs(total - 5000), 1);
-  EXPECT_EQ(FindMismatch(program.tensors[1], DrawSample(program, SampleKind::kRandom, 0)[1], &total),
-            std::nullopt);
+TEST(Reference, AdmitsTheDriftOfEqualTermsOnlyAsFarAsASumRunsWithoutBlocks) {
+  const auto admits = [](int terms) {
+    const Program program =
+        FromSource("kernel k(x: f32[N]) -> (y: f32) { y = sum[i](select(x[i] > 9, 0.3, 0.1)) }",
+                   fmt::format("N={}", terms))
+            .program;
+    const float total = Sum(Values(terms, 0.1), 1, 0);
+    EXPECT_GT(std::abs(total / (0.1 * terms) - 1), 1e-5);
+    return !FindMismatch(program.tensors[1], DrawSample(program, SampleKind::kRandom, 0)[1], &total);
+  };
+  EXPECT_TRUE(admits(4096));
+  EXPECT_FALSE(admits(50'000));
 }
 
 TEST(Reference, AdmitsEitherSideOfADiscontinuityOnlyWhenItIsClose) {
