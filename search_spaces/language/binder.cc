@@ -1,11 +1,13 @@
 #include "search_spaces/language/binder.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "search_spaces/arithmetic.h"
 #include "search_spaces/input_limits.h"
 #include "search_spaces/language/scope.h"
 #include "search_spaces/language/statement_binder.h"
+#include "search_spaces/language/wide_integers.h"
 #include "search_spaces/text.h"
 
 namespace hone {
@@ -57,6 +59,7 @@ class Binder {
       Declare(output, Role::kOutput);
     }
     if (kernel_.outputs.empty()) scope_.FailAt(kernel_.offset, "a kernel needs at least one output");
+    RequireFractionsToFit(settings);
     for (const syntax::Statement& statement : kernel_.statements) Define(statement);
     for (const syntax::Declaration& output : kernel_.outputs) {
       if (!scope_.Find<TensorName>(output.name)->defined) {
@@ -106,6 +109,17 @@ class Binder {
     scope_.Declare(parameter.name, parameter.offset, widen ? Meaning(static_cast<double>(*whole)) : *value);
   }
 
+  // Rounding aside, a value that the user has set is not changed to fit.
+  void RequireFractionsToFit(const Settings& settings) {
+    for (const auto& [name, text] : settings) {
+      const double* fraction = scope_.Find<double>(name);
+      if (fraction == nullptr || *fraction == 0) continue;
+      const double rounded = RoundTo(widest_float_, *fraction);
+      if (rounded == 0 || std::isinf(rounded))
+        Fail("{}={} does not fit in {}, where it would be {}", name, text, Name(widest_float_), rounded);
+    }
+  }
+
   void DeclareSize(const std::string& name, const std::string& text) {
     const std::optional<int64_t> size = ParseInteger(text);
     if (!size || *size < 0 || *size > kMaxSize)
@@ -128,7 +142,7 @@ class Binder {
   }
 
   void Add(Tensor tensor, size_t offset) {
-    if (Count(program_.tensors) == kMaxTensors) {
+    if (Count(program_.tensors) >= kMaxTensors) {
       scope_.FailAt(offset, fmt::format("a kernel has at most {} tensors", kMaxTensors));
     }
     if (Count(tensor.shape) > kMaxRank) {
@@ -158,8 +172,15 @@ class Binder {
                     fmt::format("'{}' is {}, so it takes {} index(es), not {}", statement.name,
                                 declared->TypeText(), declared->shape.size(), statement.indices.size()));
     }
-    Definition definition = BindStatement(statement, declared != nullptr ? &declared->shape : nullptr,
-                                          program_.tensors, widest_float_, scope_);
+    const Definition written = BindStatement(statement, declared != nullptr ? &declared->shape : nullptr,
+                                             program_.tensors, widest_float_, scope_, integers_.ranges());
+    Definition definition = written;
+    try {
+      definition.value = declared != nullptr ? integers_.ForOutput(written, declared->type)
+                                             : integers_.ForTemporary(written);
+    } catch (const Error& error) {
+      scope_.FailAt(statement.offset, error.what());
+    }
     if (output != nullptr) {
       output->defined = true;
       definition.tensor = output->tensor;
@@ -169,6 +190,7 @@ class Binder {
         temporary.shape.push_back(definition.axes[i].extent);
       definition.tensor = Count(program_.tensors);
       Add(std::move(temporary), statement.offset);
+      integers_.Remember(definition.tensor, written);
     }
     program_.definitions.push_back(std::move(definition));
   }
@@ -176,6 +198,7 @@ class Binder {
   const syntax::Kernel& kernel_;
   Scope scope_;
   Program program_;
+  WideIntegers integers_{program_};
   ScalarType widest_float_ = ScalarType::kF32;
 };
 

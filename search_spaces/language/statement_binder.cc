@@ -17,8 +17,9 @@ using Kind = Expression::Kind;
 
 class StatementBinder {
  public:
-  StatementBinder(const std::vector<Tensor>& tensors, ScalarType widest_float, Scope& scope)
-      : tensors_(tensors), widest_float_(widest_float), scope_(scope) {}
+  StatementBinder(const std::vector<Tensor>& tensors, ScalarType widest_float, Scope& scope,
+                  IntegerRanges& integers)
+      : tensors_(tensors), widest_float_(widest_float), scope_(scope), integers_(integers) {}
 
   Definition Bind(const syntax::Statement& statement, const std::vector<int64_t>* shape) {
     for (size_t i = 0; i < statement.indices.size(); ++i) {
@@ -199,6 +200,7 @@ class StatementBinder {
     }
     if (const std::optional<ScalarType> type = scope_.Type(call.text)) {
       if (operands.size() != 1) Fail("a conversion takes one argument");
+      if (*type == ScalarType::kI32) integers_.MarkWrapped(operands[0]);
       return Convert(operands[0], *type);
     }
     return ApplyNamed(call.text, std::move(operands), widest_float_);
@@ -244,6 +246,7 @@ class StatementBinder {
   const std::vector<Tensor>& tensors_;
   ScalarType widest_float_;
   Scope& scope_;
+  IntegerRanges& integers_;
   std::vector<Axis> axes_;
   std::vector<Interval> ranges_;
   std::vector<double> steps_ = {1};  // the product of the extents of the open indices, as each opened
@@ -253,8 +256,9 @@ class StatementBinder {
 }  // namespace
 
 Definition BindStatement(const syntax::Statement& statement, const std::vector<int64_t>* shape,
-                         const std::vector<Tensor>& tensors, ScalarType widest_float, Scope& scope) {
-  return StatementBinder(tensors, widest_float, scope).Bind(statement, shape);
+                         const std::vector<Tensor>& tensors, ScalarType widest_float, Scope& scope,
+                         IntegerRanges& integers) {
+  return StatementBinder(tensors, widest_float, scope, integers).Bind(statement, shape);
 }
 
 }  // namespace hone
