@@ -25,7 +25,8 @@ bool IsContraction(const Stage& stage, const Node& term) {
 bool IsLongSum(const Stage& stage, const Reduction& reduction) {
   if (reduction.combiner != Op::kAdd || !IsFloat(reduction.term->type)) return false;
   const double terms = stage.Points(~stage.SpatialMask());
-  return terms > (IsContraction(stage, *reduction.term) ? kDeepestPlainContraction : kBlockTerms);
+  const double depth = terms * static_cast<double>(stage.pieces);
+  return terms > kBlockTerms && (depth > kDeepestPlainContraction || !IsContraction(stage, *reduction.term));
 }
 
 bool HasLongSum(const Stage& stage) {

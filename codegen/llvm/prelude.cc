@@ -211,6 +211,8 @@ bool IsForGpu(const llvm::IRBuilder<>& builder) {
 llvm::Value* EmitMultiplyAdd(llvm::IRBuilder<>& builder, llvm::Value* x, llvm::Value* y, llvm::Value* z) {
   if (builder.GetInsertBlock()->getModule()->getModuleFlag(kUnfusedFlag) != nullptr)
     return builder.CreateFAdd(builder.CreateFMul(x, y), z);
+  // The passes that run for a GPU would round a product of constants in an fmuladd.
+  if (IsForGpu(builder)) return builder.CreateFMA(x, y, z);
   return builder.CreateIntrinsic(llvm::Intrinsic::fmuladd, {x->getType()}, {x, y, z});
 }
 

@@ -171,6 +171,7 @@ bool SplitReduction(StageGraph& graph, int tensor, int64_t parts) {
       return Apply(stage.reductions[0].combiner, {node, Load(graph, added[1].tensor, subscripts)});
     });
   }
+  for (Stage& piece : added) piece.pieces *= parts;
   subscripts[0] = Index::Variable(stage.spatial);
   stage.reductions[0].term = Load(graph, added[0].tensor, subscripts);
   stage.axes.resize(stage.spatial);

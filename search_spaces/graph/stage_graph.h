@@ -38,6 +38,7 @@ struct Stage {
   Expr value;
   std::vector<int> reads;  // the tensors it loads
   std::optional<Stepping> stepping;
+  int64_t pieces = 1;  // if it takes a piece of a split reduction, how many there are
 
   int SteppedAxis() const { return stepping ? stepping->axis : -1; }
   std::optional<double> Initial() const { return stepping ? stepping->initial : std::nullopt; }

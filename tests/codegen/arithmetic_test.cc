@@ -45,8 +45,8 @@ TEST(Arithmetic, ANamedValueHasTheSameBitsForEveryReader) {
   for (const char* value :
        {"x[m, n] * 0.3", "x[m, n] / 255", "x[m, n] * w[n]", "-(x[m, n] * w[n])",
         "x[m, n] * w[n] + w[0] * 0.7", "1 - x[m, n] * x[m, n]", "(n + 22 * m) * 0.1 + 0.7",
-        "exp(n * 0.1) * (m + 0.3)", "f32(x[m, n] * w[n])", "select(n < 9, x[m, n] * 0.3, x[m, n] * w[n])",
-        "sum[k < 1](x[m, n] * w[n + k])", "product[m, n]"}) {
+        "(n + 22 * m) * 0.1 - w[n] - 5", "exp(n * 0.1) * (m + 0.3)", "f32(x[m, n] * w[n])",
+        "select(n < 9, x[m, n] * 0.3, x[m, n] * w[n])", "sum[k < 1](x[m, n] * w[n + k])", "product[m, n]"}) {
     const std::string source = fmt::format(R"(
       kernel k(x: f32[M, N], w: f32[N], c: f32[M, N])
           -> (copy: f32[M, N], less_c: f32[M, N], less_top: f32[M, N], share: f32[M, N], pair: f32[M, N / 2], last: f32) {{
@@ -199,12 +199,14 @@ TEST(Arithmetic, AHundredMillionEqualTermsDoNotDrift) {
 }
 
 TEST(Arithmetic, SumsDoNotDriftAtAnyLengthUnderAnySchedule) {
+  const Point split = {{"split_reduction", 3}};
   std::mt19937_64 random(4);
   for (const Target& target : CpuTargets()) {
     for (const int64_t terms : {4100, 30'011, 700'001}) {
       for (const LongSum& sum : PlainSums(terms)) {
         ExpectNoDrift(sum, Uniform(1, 0.1, 1, random)[0], target, ChoosePreferred);
         ExpectNoDrift(sum, Uniform(1, 0.1, 1, random)[0], target, ChooseAtRandom(random));
+        ExpectNoDrift(sum, Uniform(1, 0.1, 1, random)[0], target, Follow(split));
       }
     }
   }
