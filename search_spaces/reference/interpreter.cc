@@ -129,8 +129,13 @@ class RowEvaluator {
         return sum == 0 || !std::isfinite(sum) ? Bounded{sum, 0} : Settle({sum, 0}, rounding, 1, whole);
       });
     }
-    return Fill(run, slot,
-                [&](int i) { return ApplyBounded(node.op, type, rounding, whole, a[i], b[i], rows[2][i]); });
+    return Fill(run, slot, [&](int i) {
+      const Bounded result = ApplyBounded(node.op, type, rounding, whole, a[i], b[i], rows[2][i]);
+      // An online sum may drop a term whose weight a mask makes zero, whatever its other factors are.
+      const bool droppable = plan.exponential && node.op != Op::kExp && std::isnan(result.value) &&
+                             (a[i].value == 0 || b[i].value == 0);
+      return droppable ? Bounded{0, INFINITY} : result;
+    });
   }
 
   // Calls `visit` at every combination of `axes`, with the last in steps of `step`.

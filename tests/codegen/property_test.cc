@@ -206,7 +206,8 @@ TEST_P(Property, RandomKernels) {
   std::map<std::string, int> default_forms;
   std::map<std::string, int> all_forms;
   int64_t drawn = 0;
-  for (int64_t checked = 0; checked < wanted && !HasFailure(); ++drawn) {
+  int64_t checked = 0;
+  for (; checked < wanted && !HasFailure(); ++drawn) {
     const DrawnKernel kernel = DrawKernel(random_);
     SCOPED_TRACE(current_kernel = kernel.source + kernel.sizes);
     const Program program = FromSource(kernel.source, kernel.sizes).program;
@@ -227,7 +228,7 @@ TEST_P(Property, RandomKernels) {
       }
     }
   }
-  fmt::print("{} of {} kernels could be checked; forms under defaults {}, and in all {}\n", wanted, drawn,
+  fmt::print("{} of {} kernels could be checked; forms under defaults {}, and in all {}\n", checked, drawn,
              default_forms, all_forms);
   EXPECT_LT(drawn, wanted + wanted / 4);
   for (const char* form : {"inlined", "online", "split", "fused", "grouped"})
