@@ -21,7 +21,7 @@ namespace {
 
 using sql::Access;
 
-// A writer holds the lock for milliseconds. Production would rather fail than stall behind a stuck one.
+// How long a reader goes on trying when it can get neither a lock nor a snapshot.
 constexpr int kReadTimeoutMs = 2'000;
 constexpr int kWriteTimeoutMs = 120'000;
 
@@ -105,22 +105,47 @@ void Database::WriteJob(const Job& job) {
                     {job.name, job.spent_seconds, int64_t{job.finished}});
 }
 
+void Database::WriteTrial(int64_t context, const Trial& trial, double made_at) {
+  const Measurement& measured = trial.measurement;
+  // No two trials of a context share a time, so a merge can tell them apart.
+  connection_.Query(
+      "INSERT INTO trials VALUES (NULL, ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+      "max(?, (SELECT ifnull(max(made_at), 0) + 1e-6 FROM trials WHERE context = ?1)))",
+      {context, trial.candidate.schedule, ToJson(trial.candidate.point), measured.object_hash,
+       Name(measured.outcome), Name(measured.phase), measured.detail,
+       TimeOrNull(measured.outcome == Outcome::kMeasured ? measured.time_ns : 0), int64_t{measured.samples},
+       trial.job, made_at});
+}
+
 void Database::Record(const Context& context, std::span<const Trial> trials, const Job& job) {
   connection_.Transaction(Access::kWrite, [&] {
     const int64_t id = Intern(context);
-    for (const Trial& trial : trials) {
-      const Measurement& measured = trial.measurement;
-      // No two trials of a context share a time, so a merge can tell them apart.
-      connection_.Query(
-          "INSERT INTO trials VALUES (NULL, ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
-          "max(?, (SELECT ifnull(max(made_at), 0) + 1e-6 FROM trials WHERE context = ?1)))",
-          {id, trial.candidate.schedule, ToJson(trial.candidate.point), measured.object_hash,
-           Name(measured.outcome), Name(measured.phase), measured.detail,
-           TimeOrNull(measured.outcome == Outcome::kMeasured ? measured.time_ns : 0),
-           int64_t{measured.samples}, trial.job, UnixSeconds()});
-    }
+    for (const Trial& trial : trials) WriteTrial(id, trial, UnixSeconds());
     WriteJob(job);
   });
+}
+
+// A later confirmation alone acquits nothing, since it may come from a tuner or a shard that never knew of
+// the conviction. So the acquittal is a row of its own, which only a database that has the conviction writes.
+void Database::AcquitIfRetried(const Context& context, Champion champion) {
+  champion.compiler = context.compiler;
+  champion.confirmed_at = UnixSeconds();
+  const Standing standing = StandingOf(KeyOf(context.workload, context.target));
+  std::optional<double> convicted_at;
+  for (const Ruling& conviction : standing.convictions()) {
+    if (conviction.Binds(champion, context.compiler))
+      convicted_at = std::max(convicted_at.value_or(0), conviction.made_at);
+  }
+  if (!convicted_at) return;
+  const int64_t id = Intern(context);
+  const int64_t passes = connection_.Integer(
+      "SELECT count(*) FROM trials WHERE context = ? AND made_at > ? AND outcome = 'measured' AND schedule = "
+      "?",
+      {id, *convicted_at, champion.candidate.schedule});
+  if (passes == 0) return;
+  const Measurement acquittal{Outcome::kDuplicate, Phase::kCheck, "it passed the checks that it had failed",
+                              champion.object_hash};
+  WriteTrial(id, {champion.candidate, acquittal}, UnixSeconds());
 }
 
 void Database::Crown(const Context& context, const Champion& champion) {
@@ -138,6 +163,7 @@ void Database::Crown(const Context& context, const Champion& champion) {
          std::max(UnixSeconds(), latest.empty() ? 0 : latest[0].confirmed_at + kTickSeconds), work.operations,
          work.bytes, rate(champion.peaks.operations_per_ns), rate(champion.peaks.bytes_per_ns)});
     IndexEntry(connection_, key);
+    AcquitIfRetried(context, champion);
   });
 }
 
@@ -202,6 +228,20 @@ std::vector<Mark> Database::Marks(const Key& key) {
   return marks;
 }
 
+std::vector<Ruling> Database::Rulings(const Key& key) {
+  std::vector<Ruling> rulings;
+  connection_.Query(
+      fmt::format(
+          "SELECT outcome = 'duplicate', schedule, object_hash, compiler, made_at, hardware <> ?2 OR "
+          "timing <> ?3 FROM contexts x CROSS JOIN trials ON context = x.id WHERE workload = ?1 AND {}",
+          kIsRuling),
+      {key.workload, key.hardware, key.timing}, [&](const sql::Row& row) {
+        rulings.push_back(
+            {row.Integer(0) != 0, row.Text(1), row.Text(2), row.Text(3), row.Real(4), row.Integer(5) != 0});
+      });
+  return rulings;
+}
+
 std::vector<Champion> Database::ChampionHistory(const Key& key, int64_t limit) {
   std::vector<Champion> champions;
   const auto of_context = [&](const sql::Row& context) {
@@ -230,7 +270,7 @@ std::optional<Champion> Database::CurrentChampion(const Context& context) {
   const Key key = KeyOf(context.workload, context.target);
   std::optional<Champion> champion;
   connection_.Transaction(Access::kRead,
-                          [&] { champion = CurrentChampion(key, context.compiler, Standing(Marks(key))); });
+                          [&] { champion = CurrentChampion(key, context.compiler, StandingOf(key)); });
   return champion;
 }
 
@@ -262,6 +302,13 @@ std::vector<Key> Database::OtherHardware(const Key& key, const Target& target) {
   return keys;
 }
 
+std::vector<Key> Database::Keys() {
+  std::vector<Key> keys;
+  connection_.Query("SELECT DISTINCT workload, hardware, timing FROM contexts", {},
+                    [&](const sql::Row& row) { keys.push_back({row.Text(0), row.Text(1), row.Text(2)}); });
+  return keys;
+}
+
 Entry Database::Describe(const Key& key) {
   Entry entry{.key = key};
   connection_.Query(
@@ -275,9 +322,8 @@ Entry Database::Describe(const Key& key) {
 
 std::vector<Entry> Database::Entries(bool unfinished) {
   std::vector<Entry> entries;
-  const auto add = [&](const sql::Row& row) {
-    const Key key{row.Text(0), row.Text(1), row.Text(2)};
-    std::optional<Champion> champion = CurrentChampion(key, "", Standing(Marks(key)));
+  const auto add = [&](const Key& key) {
+    std::optional<Champion> champion = CurrentChampion(key, "", StandingOf(key));
     if (!champion && !unfinished) return;
     Entry& entry = entries.emplace_back(Describe(key));
     if (champion) entry.champion = std::move(*champion);
@@ -290,9 +336,7 @@ std::vector<Entry> Database::Entries(bool unfinished) {
           if (counted.Text(0) == entry.champion.compiler) entry.trials = counted.Integer(1);
         });
   };
-  connection_.Transaction(Access::kRead, [&] {
-    connection_.Query("SELECT DISTINCT workload, hardware, timing FROM contexts", {}, add);
-  });
+  connection_.Transaction(Access::kRead, [&] { std::ranges::for_each(Keys(), add); });
   std::ranges::stable_sort(
       entries, {}, [](const Entry& entry) { return std::tie(entry.workload, entry.target, entry.hardware); });
   return entries;

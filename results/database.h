@@ -1,5 +1,5 @@
-// The schedule database. It uses SQLite's rollback journal and never WAL, so it is one file, works on
-// network file systems, and can be read from a read-only folder.
+// The schedule database. It uses SQLite's rollback journal and never turns WAL on, so it is one file, works
+// on network file systems, and can be read from a read-only folder.
 #pragma once
 
 #include <optional>
@@ -34,7 +34,8 @@ class Database {
 
   // Writes these together. `job`, if it has a name, is saved with them.
   void Record(const Context& context, std::span<const Trial> trials, const Job& job = {});
-  // The champion until now stays in the history. Its time must be valid.
+  // The champion until now stays in the history. Its time must be valid. A convicted schedule is acquitted if
+  // it has passed a trial since.
   void Crown(const Context& context, const Champion& champion);
   void SaveJob(const Job& job);
   // It comes after the entry's other marks, whatever its time says.
@@ -49,9 +50,12 @@ class Database {
   // The latest of each outcome and phase from `since` on, and how many there were.
   std::vector<std::pair<Measurement, int64_t>> Failures(const Key& key, double since);
   std::vector<Mark> Marks(const Key& key);
-  // Under any compiler build, banned or not, the latest first; at most `limit` of each build.
+  // Those of the key's workload, on any hardware.
+  std::vector<Ruling> Rulings(const Key& key);
+  Standing StandingOf(const Key& key) { return Standing(Marks(key), Rulings(key)); }
+  // Under any compiler build, allowed or not, the latest first; at most `limit` of each build.
   std::vector<Champion> ChampionHistory(const Key& key, int64_t limit = INT64_MAX);
-  // The one that counts, by `standing` or by this database's own marks.
+  // The one that counts, by `standing` or by this database's own.
   std::optional<Champion> CurrentChampion(const Key& key, std::string_view compiler,
                                           const Standing& standing);
   std::optional<Champion> CurrentChampion(const Context& context);
@@ -61,6 +65,8 @@ class Database {
   // The entries of the same workload on the same kind of device, the most alike first.
   std::vector<Key> OtherHardware(const Key& key, const Target& target);
 
+  // Of every entry.
+  std::vector<Key> Keys();
   // With no champion yet.
   Entry Describe(const Key& key);
   // Every entry that has a champion that counts, or with `unfinished` any that has a trial; ordered by their
@@ -76,6 +82,8 @@ class Database {
  private:
   int64_t Intern(const Context& context);
   void WriteJob(const Job& job);
+  void WriteTrial(int64_t context, const Trial& trial, double made_at);
+  void AcquitIfRetried(const Context& context, Champion champion);
 
   sql::Connection connection_;
 };

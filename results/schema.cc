@@ -1,10 +1,10 @@
 #include "results/schema.h"
 
 #include <array>
-#include <filesystem>
 #include <span>
 
 #include "results/neighbours.h"
+#include "results/standing.h"
 #include "search_spaces/arithmetic.h"
 
 namespace hone {
@@ -167,7 +167,7 @@ int64_t ReadVersion(sql::Connection& connection) {
   const std::string& path = connection.path();
   const int64_t application = connection.Integer("PRAGMA application_id");
   const int64_t version = connection.Integer("PRAGMA user_version");
-  const auto bytes = static_cast<int64_t>(std::filesystem::file_size(path));
+  const int64_t bytes = connection.FileBytes();
   if (bytes == 0) return 0;
   if (application != kApplicationId || version < 1)
     Fail("{} is not a hone database: it belongs to another program", path);
@@ -176,9 +176,7 @@ int64_t ReadVersion(sql::Connection& connection) {
          kSteps.size());
   }
   // SQLite notices missing pages, but not a last page that is cut short.
-  if (bytes < connection.Integer("PRAGMA page_count") * connection.Integer("PRAGMA page_size")) {
-    Fail("database {} is truncated or damaged", path);
-  }
+  if (bytes % connection.Integer("PRAGMA page_size") != 0) Fail("database {} is truncated or damaged", path);
   return version;
 }
 
@@ -197,7 +195,7 @@ void CheckSchema(sql::Connection& connection, sql::Access access) {
   if (access == sql::Access::kRead) {
     if (version == 0) Fail("database {} is empty; `hone tune` fills it", connection.path());
     if (version == Count(kSteps)) return;
-    connection.Detach();
+    connection.Detach(sql::Storage::kMemory);
     return Migrate(connection, connection.Integer("PRAGMA user_version"));
   }
   if (version >= 2 && !PublishedChecksum(connection).empty())
@@ -207,6 +205,9 @@ void CheckSchema(sql::Connection& connection, sql::Access access) {
         connection.path());
   connection.Transaction(access, [&] {
     if (version = ReadVersion(connection); version < Count(kSteps)) Migrate(connection, version);
+    // It only spares a lookup the entry's other trials, so it is no part of the format.
+    connection.Script(
+        fmt::format("CREATE INDEX IF NOT EXISTS rulings ON trials (context) WHERE {}", kIsRuling));
   });
 }
 

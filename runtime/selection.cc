@@ -67,14 +67,36 @@ class Selector {
     if (selection) return std::move(*selection);
     if (problem_.empty())
       problem_ = layers_.empty() ? "there is no database" : "the database has no entry for this workload";
-    return {Match::kDefault, DefaultSchedule(workload_, target_), std::nullopt, problem_};
+    std::string schedule = DefaultSchedule(workload_, target_);
+    if (WasFoundWrong(schedule)) {
+      Fail(
+          "the default schedule of {0} was found wrong, and no other can be used; `hone trials {0}` says "
+          "why, "
+          "and `hone tune {0}` looks for a right one",
+          workload_.spec.text);
+    }
+    return {Match::kDefault, std::move(schedule), std::nullopt, problem_};
   }
 
  private:
   Standing StandingOf(const Key& key) const {
     std::vector<Mark> marks;
-    for (Database& layer : layers_) std::ranges::move(layer.Marks(key), std::back_inserter(marks));
-    return Standing(std::move(marks));
+    std::vector<Ruling> rulings;
+    for (Database& layer : layers_) {
+      std::ranges::move(layer.Marks(key), std::back_inserter(marks));
+      std::ranges::move(layer.Rulings(key), std::back_inserter(rulings));
+    }
+    return Standing(std::move(marks), rulings);
+  }
+
+  // For a schedule that no confirmation here vouches for. A fault in a user's source stays with it, whatever
+  // the build or the hardware; one in generated code is that of a build for a target.
+  bool WasFoundWrong(const std::string& schedule) const {
+    return std::ranges::any_of(standing_.convictions(), [&](const Ruling& conviction) {
+      if (conviction.schedule != schedule) return false;
+      if (workload_.problem) return !conviction.elsewhere || !conviction.object_hash.empty();
+      return !conviction.elsewhere && conviction.compiler == CompilerIdentity();
+    });
   }
 
   // A pin comes first, then this build's champion.
@@ -83,6 +105,8 @@ class Selector {
     const auto rank = [](const Selection& one) {
       return std::pair(one.champion && one.champion->pinned, one.match == Match::kExact);
     };
+    if (std::ranges::count(standing_.convictions(), false, &Ruling::elsewhere) > 0)
+      problem_ = "its stored schedules were found wrong";
     if (!standing_.bans().empty()) problem_ = "its stored schedules are banned";
     for (Database& layer : layers_) {
       std::optional<Champion> champion = layer.CurrentChampion(key_, CompilerIdentity(), standing_);
@@ -122,7 +146,7 @@ class Selector {
                                 : 0;
       const bool carries = champion->default_ns == 0 || champion->default_ns >= needed * champion->time_ns;
       const std::string schedule = Adapt(carries ? champion->candidate.point : Point());
-      if (schedule.empty() || standing_.Bans(schedule)) continue;
+      if (schedule.empty() || standing_.Bans(schedule) || WasFoundWrong(schedule)) continue;
       std::string difference = match == Match::kNearest
                                    ? DifferentSettings(workload_.spec.settings, settings)
                                    : CompareHardware(HardwareIdentity(target_), entry.hardware).text;
@@ -153,7 +177,11 @@ class Selector {
       kept.clear();
       for (const Choice& choice : borrowed) {
         kept.push_back(choice);
-        space->Build(Follow(kept), all) <= limit ? void(schedule = all) : kept.pop_back();
+        if (space->Build(Follow(kept), all) <= limit) {
+          schedule = all;
+        } else {
+          kept.pop_back();
+        }
       }
     }
     return ToJson(schedule);
@@ -168,11 +196,11 @@ class Selector {
 };
 
 // Each database is locked once, and does not change meanwhile.
-Selection InSnapshots(std::span<Database> layers, const std::function<Selection()>& select) {
+Selection InTransactions(std::span<Database> layers, const std::function<Selection()>& select) {
   if (layers.empty()) return select();
   Selection selection;
   layers[0].connection().Transaction(sql::Access::kRead,
-                                     [&] { selection = InSnapshots(layers.subspan(1), select); });
+                                     [&] { selection = InTransactions(layers.subspan(1), select); });
   return selection;
 }
 
@@ -230,7 +258,23 @@ std::vector<std::string> DefineFlags(const Workload& workload, const std::string
 }
 
 Selection Select(std::span<Database> layers, const Workload& workload, const Target& target) {
-  return InSnapshots(layers, [&] { return Selector(layers, workload, target).Run(); });
+  return InTransactions(layers, [&] { return Selector(layers, workload, target).Run(); });
+}
+
+Selection SelectFromFiles(std::span<const std::string> paths, const Workload& workload,
+                          const Target& target) try {
+  std::vector<Database> layers;
+  layers.reserve(paths.size());
+  for (const std::string& path : paths) layers.emplace_back(path, sql::Access::kRead);
+  return Select(layers, workload, target);
+} catch (const sql::Locked& locked) {
+  // The other layers are not used either, since this one may ban or convict their champions.
+  return {Match::kDefault, DefaultSchedule(workload, target), std::nullopt, locked.what()};
+}
+
+void CheckDatabaseFile(const std::string& path) try {
+  const Database checked(path, sql::Access::kRead);
+} catch (const sql::Locked&) {  // NOLINT(bugprone-empty-catch)
 }
 
 }  // namespace hone

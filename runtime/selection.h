@@ -27,9 +27,14 @@ struct Selection {
   std::string database;  // the path of the one that has the champion
 };
 
-// Takes the best kind of match that any of `layers` has, from the first that has it. The marks of all of them
-// count.
+// Takes the best kind of match that any of `layers` has, from the first that has it. The marks and rulings of
+// all of them count. Throws Error if only the default schedule is left, and that has been found wrong.
 Selection Select(std::span<Database> layers, const Workload& workload, const Target& target);
+
+// For production, to which a locked database is no error: if not even a snapshot can be had, the first
+// gives the default schedule, and the second leaves the file to be checked when it is read.
+Selection SelectFromFiles(std::span<const std::string> paths, const Workload& workload, const Target& target);
+void CheckDatabaseFile(const std::string& path);
 
 // For a user's own source: the schedule as a C compiler's options.
 std::vector<std::string> DefineFlags(const Workload& workload, const std::string& schedule);
