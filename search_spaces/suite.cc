@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <set>
 #include <unordered_map>
 
 #include "search_spaces/arithmetic.h"
 #include "search_spaces/input_limits.h"
+#include "search_spaces/language/parser.h"
+#include "search_spaces/problem/t1.h"
 #include "search_spaces/text.h"
 
 namespace hone {
@@ -14,12 +17,67 @@ namespace {
 
 using Words = std::vector<std::string>;
 
+constexpr std::string_view kWeight = "weight";
+// These start the word that gives a line's weight. The plain one is the kernel's, if it has such a setting.
+constexpr std::string_view kPlainWeight = "weight=";
+constexpr std::string_view kMarkedWeight = "@weight=";
+// In a value it stands before a comma or an equals sign that is part of it. No value has one of its own.
+constexpr char kEscape = '\\';
+
+// Only the names are read, since a parameter's values may need a setting. Binding reports a bad file.
+bool ListsWeightParameter(const Source& problem) {
+  using Json = nlohmann::json;
+  const Json root = Json::parse(problem.text, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
+  const Json::json_pointer listed("/ConfigurationSpace/TuningParameters");
+  return root.contains(listed) && std::ranges::any_of(root[listed], [](const Json& parameter) {
+           return parameter.contains("Name") && parameter["Name"] == kWeight;
+         });
+}
+
+// Whether the kernel has a size or a parameter called weight.
+bool HasOwnWeight(const WorkloadSpec& spec) {
+  if (spec.source.text.find(kWeight) == std::string::npos) return false;
+  if (IsProblemFile(spec.source.name)) return ListsWeightParameter(spec.source);
+  return std::ranges::any_of(Parse(spec.source), [&](const syntax::Kernel& kernel) {
+    if (!spec.kernel.empty() && kernel.name != spec.kernel) return false;
+    return std::ranges::count(kernel.parameters, kWeight, &syntax::Parameter::name) > 0 ||
+           std::ranges::count(MissingSettings(kernel, {}), kWeight) > 0;
+  });
+}
+
+// The values that a setting's `word` lists after its first `start` characters.
+Words SplitValues(const std::string& word, size_t start) {
+  Words values(1);
+  for (size_t i = start; i < word.size(); ++i) {
+    if (word[i] == '=') Fail("{}: separate settings with spaces; commas list values", word);
+    if (word[i] == ',') {
+      values.emplace_back();
+      continue;
+    }
+    if (word[i] == kEscape && i + 1 < word.size() && (word[i + 1] == ',' || word[i + 1] == '=')) ++i;
+    values.back() += word[i];
+  }
+  return values;
+}
+
+std::string EscapeValue(const std::string& value) {
+  std::string escaped;
+  for (const char c : value) {
+    if (c == ',' || c == '=') escaped += kEscape;
+    escaped += c;
+  }
+  return escaped;
+}
+
 class SuiteBuilder {
  public:
+  explicit SuiteBuilder(OnLoad on_load) : on_load_(std::move(on_load)) {}
+
   void AddLine(Words words) {
     const double weight = TakeWeight(words);
     for (const Words& combination : Combinations(words)) {
       Workload workload = LoadWorkload(combination);
+      if (on_load_) on_load_(workload);
       const auto [position, added] = positions_.try_emplace(workload.id, suite_.size());
       if (added) suite_.push_back({std::move(workload), 0});
       suite_[position->second].weight += weight;
@@ -30,12 +88,16 @@ class SuiteBuilder {
 
  private:
   static double TakeWeight(Words& words) {
-    constexpr std::string_view kPrefix = "weight=";
+    const bool plain_is_weight =
+        words.size() > 1 &&
+        std::ranges::any_of(words, [](const std::string& word) { return word.starts_with(kPlainWeight); }) &&
+        !HasOwnWeight(LoadSpec({words[0]}));
     std::optional<double> weight;
     std::erase_if(words, [&](const std::string& word) {
-      if (!word.starts_with(kPrefix)) return false;
+      if (!word.starts_with(kMarkedWeight) && !(plain_is_weight && word.starts_with(kPlainWeight)))
+        return false;
       if (weight) Fail("weight is given twice");
-      weight = ParseNumber(std::string_view(word).substr(kPrefix.size()));
+      weight = ParseNumber(std::string_view(word).substr(word.find('=') + 1));
       if (!weight || *weight <= 0) Fail("{}: a weight is a positive number", word);
       return true;
     });
@@ -46,10 +108,8 @@ class SuiteBuilder {
   static Words Alternatives(const std::string& word, bool is_kernel) {
     const size_t equals = word.find('=');
     if (is_kernel || equals == std::string::npos) return {word};
-    Words values = Split(std::string_view(word).substr(equals + 1), ',');
+    Words values = SplitValues(word, equals + 1);
     for (std::string& value : values) {
-      if (value.find('=') != std::string::npos)
-        Fail("{}: separate settings with spaces; commas list values", word);
       if (values.size() > 1 && value.size() == 3 && value[0] == '0' && ParseInteger(value)) {
         Fail("{}: commas list values, so write numbers with no thousands separator", word);
       }
@@ -75,6 +135,7 @@ class SuiteBuilder {
     return combinations;
   }
 
+  OnLoad on_load_;
   Suite suite_;
   std::unordered_map<std::string, size_t> positions_;
   size_t expanded_ = 0;
@@ -89,7 +150,10 @@ void AddFile(const std::string& path, SuiteBuilder& builder) {
       Words words = SplitWords(lines[line]);
       if (words.empty()) continue;
       empty = false;
-      if (words[0].find_first_of("./") != std::string::npos) words[0] = folder / words[0];
+      std::error_code ignored;
+      const bool is_path = words[0].find_first_of("./") != std::string::npos ||
+                           (!IsBuiltin(words[0]) && std::filesystem::exists(folder / words[0], ignored));
+      if (is_path) words[0] = folder / words[0];
       builder.AddLine(std::move(words));
     } catch (const Error& error) {
       Fail("{}:{}: {}", path, line + 1, error.what());
@@ -100,8 +164,8 @@ void AddFile(const std::string& path, SuiteBuilder& builder) {
 
 }  // namespace
 
-Suite ReadSuites(const std::vector<std::string>& paths) {
-  SuiteBuilder builder;
+Suite ReadSuites(const std::vector<std::string>& paths, const OnLoad& on_load) {
+  SuiteBuilder builder(on_load);
   for (const std::string& path : paths) AddFile(path, builder);
   return std::move(builder).Finish();
 }
@@ -141,10 +205,22 @@ std::string SuiteIdentity(const Suite& suite) {
   return Hash(Join(ids));
 }
 
-Suite ExpandWorkloads(const std::vector<std::string>& words) {
-  SuiteBuilder builder;
+Suite ExpandWorkloads(const std::vector<std::string>& words, const OnLoad& on_load) {
+  SuiteBuilder builder(on_load);
   builder.AddLine(words);
   return std::move(builder).Finish();
+}
+
+std::optional<std::string> SuiteLineBeforeWeight(const WorkloadSpec& spec) {
+  Words words = {SplitWords(spec.text).at(0)};
+  if (!IsBuiltin(words[0])) words[0] = std::filesystem::absolute(words[0]);
+  for (const auto& [name, value] : spec.settings) words.push_back(name + "=" + EscapeValue(value));
+  std::string line;
+  for (const std::string& word : words) line += QuoteWord(word) + " ";
+  words.emplace_back(HasOwnWeight(spec) ? kMarkedWeight : kPlainWeight);
+  line += words.back();
+  if (line.find_first_of("\r\n") != std::string::npos || SplitWords(line) != words) return std::nullopt;
+  return line;
 }
 
 }  // namespace hone
