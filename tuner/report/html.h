@@ -1,10 +1,12 @@
-// HTML in which users' text can only be text.
+// HTML in which users' text can only be text, and shows no absolute path.
 #pragma once
 
 #include <fmt/format.h>
 
 #include <string>
 #include <vector>
+
+#include "tuner/report/paths.h"
 
 namespace hone {
 
@@ -28,7 +30,7 @@ Html Markup(std::string_view pattern, const Arguments&... arguments) {
     } else if constexpr (std::is_arithmetic_v<Argument>) {
       return argument;
     } else {
-      return Escape(argument);
+      return Escape(WithoutAbsolutePaths(argument));
     }
   };
   return {fmt::format(fmt::runtime(pattern), safe(arguments)...)};

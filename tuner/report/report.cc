@@ -11,6 +11,7 @@
 #include "tuner/report/chart.h"
 #include "tuner/report/knob_effects.h"
 #include "tuner/report/trends.h"
+#include "tuner/search/speed.h"
 
 namespace hone {
 namespace {
@@ -47,9 +48,9 @@ class Reporter {
     return Markup(
         "<p>{} workloads on {} kinds of hardware, at {}. Improvements and failures are those since {}.</p>"
         "<h2>What improved</h2>{}<h2>What failed</h2>{}<h2>Coverage</h2>{}"
-        "<h2>Rooflines</h2><p>Each dot is a champion. The dashed lines are the limits measured beside them: "
-        "arithmetic, and "
-        "reading from the nearest and the farthest memory that they fit in.</p><div class=\"cards "
+        "<h2>Rooflines</h2><p>Each dot is a champion. The dashed line over it is the limit measured for it: "
+        "flat where its own types and mix of instructions bind it, and sloping where moving its bytes "
+        "does.</p><div class=\"cards "
         "wide\">{}</div>"
         "<h2>Searches</h2><p>The latest {} at most. Each dot is a trial, the line is the best so far, and "
         "the dashed line is the "
@@ -125,38 +126,41 @@ class Reporter {
     return cards;
   }
 
+  // Each champion has a roof of its own, since its types, instructions and footprint set its limits.
   static Html Roofline(const std::vector<const Entry*>& entries) {
+    constexpr double kRoofReach = 1.4;  // a roof spans this factor on either side of its dot
     const auto intensity = [](const Champion& champion) {
       return champion.work.operations / champion.work.bytes;
     };
-    const auto speed = [](const Champion& champion) { return champion.work.operations / champion.time_ns; };
+    const auto speed = [](const Champion& champion) {
+      return SpeedOf(champion.work, champion.time_ns, champion.peaks);
+    };
+    const auto roof = [](const Peaks& peaks, double at) {
+      const double moved = at * peaks.bytes_per_ns;
+      return std::pair(at, peaks.operations_per_ns > 0 ? std::min(moved, peaks.operations_per_ns) : moved);
+    };
     ChartAxis x{"operations for each byte", INFINITY, 0};
     ChartAxis y{"GFLOP/s", INFINITY, 0};
-    double arithmetic = 0;
-    std::vector<double> bandwidths;
     for (const Entry* entry : entries) {
-      const Champion& champion = entry->champion;
-      x = {x.title, std::min(x.low, intensity(champion) / 2), std::max(x.high, 2 * intensity(champion))};
-      arithmetic = std::max(arithmetic, champion.peaks.operations_per_ns);
-      y = {y.title, std::min(y.low, speed(champion) / 2),
-           std::max({y.high, 1.5 * speed(champion), 1.5 * arithmetic})};
-      if (champion.peaks.bytes_per_ns > 0) bandwidths.push_back(champion.peaks.bytes_per_ns);
+      const double at = intensity(entry->champion);
+      const Speed own = speed(entry->champion);
+      const double top = own.share > 0 ? own.gflops / own.share : own.gflops;
+      x = {x.title, std::min(x.low, at / 2), std::max(x.high, 2 * at)};
+      y = {y.title, std::min(y.low, own.gflops / 2), std::max({y.high, 1.5 * top, 1.5 * own.gflops})};
     }
     Chart chart(x, y, 520, 280);
-    if (!bandwidths.empty()) {
-      const double roof = arithmetic > 0 ? arithmetic : y.high;
-      for (const double bandwidth : {std::ranges::min(bandwidths), std::ranges::max(bandwidths)}) {
-        const double start = std::max(x.low, y.low / bandwidth);
-        const double ridge = std::clamp(roof / bandwidth, x.low, x.high);
-        chart.Line({{start, std::min(start * bandwidth, roof)},
-                    {ridge, std::min(ridge * bandwidth, roof)},
-                    {x.high, std::min(x.high * bandwidth, roof)}},
+    for (const Entry* entry : entries) {
+      const Peaks& peaks = entry->champion.peaks;
+      const double at = intensity(entry->champion);
+      const Speed own = speed(entry->champion);
+      std::string tip = fmt::format("{}: {:.1f} GFLOP/s", entry->workload, own.gflops);
+      if (own.share > 0) {
+        tip += fmt::format(", {:.0f}% of its peak", 100 * own.share);
+        chart.Line({roof(peaks, at / kRoofReach), roof(peaks, at), roof(peaks, at * kRoofReach)},
                    /*is_limit=*/true);
       }
+      chart.Dot(at, own.gflops, 5, tip);
     }
-    for (const Entry* entry : entries)
-      chart.Dot(intensity(entry->champion), speed(entry->champion), 5,
-                fmt::format("{}: {:.1f} GFLOP/s", entry->workload, speed(entry->champion)));
     return chart.Finish();
   }
 
@@ -219,7 +223,10 @@ class Reporter {
 }  // namespace
 
 std::string Report(Database& database, const Suite& suite, double since) {
-  return Page("hone report", Reporter(database, suite, since).Body());
+  Html body;
+  database.connection().Transaction(sql::Access::kRead,
+                                    [&] { body = Reporter(database, suite, since).Body(); });
+  return Page("hone report", body);
 }
 
 }  // namespace hone
