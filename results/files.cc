@@ -4,7 +4,11 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <fstream>
+#include <cstdio>
+#include <memory>
+
+#include "results/destination.h"
+#include "results/overwrite_guard.h"
 
 namespace hone {
 namespace {
@@ -26,13 +30,28 @@ FileDescriptor Lock(const std::string& path) {
   }
 }
 
+// Takes over `descriptor`, which may be the failure of the call that made it.
+void WriteAndClose(int descriptor, const std::string& path, const std::function<void(const Sink&)>& produce) {
+  const std::string doing = "write " + path;
+  std::unique_ptr<FILE, int (*)(FILE*)> file(fdopen(CheckSystem(descriptor, doing), "w"), std::fclose);
+  if (!file) CheckSystem(-1, doing);
+  produce([&](std::string_view piece) {
+    if (!piece.empty() && std::fwrite(piece.data(), 1, piece.size(), file.get()) != piece.size())
+      CheckSystem(-1, doing);
+  });
+  CheckSystem(std::fclose(file.release()), doing);
+}
+
 }  // namespace
 
 void ReplaceFile(const std::string& path, const std::function<void(const std::string&)>& write,
                  bool read_only) {
   namespace fs = std::filesystem;
+  RefuseToOverwriteNoted(path);
+  const Destination destination = Locate(path);
+  if (destination.is_stream) Fail("cannot replace {}: it is a pipe, a device or an open stream", path);
   // A link keeps pointing at the file.
-  const fs::path target = fs::weakly_canonical(fs::absolute(path));
+  const fs::path& target = destination.path;
   const std::string temporary = target.parent_path() / ("." + target.filename().string() + ".new");
   const FileDescriptor lock = Lock(temporary + ".lock");
   const auto remove_all = [&](std::initializer_list<const char*> endings) {
@@ -54,13 +73,25 @@ void ReplaceFile(const std::string& path, const std::function<void(const std::st
   remove_all({".lock"});
 }
 
+void WriteFile(const std::string& path, const std::function<void(const Sink&)>& produce) {
+  CheckOutput(path);
+  const Destination destination = Locate(path);
+  if (!destination.is_stream) {
+    return ReplaceFile(path, [&](const std::string& temporary) {
+      WriteAndClose(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), path, produce);
+    });
+  }
+  // What has been printed comes first.
+  CheckSystem(std::fflush(stdout), "write to standard output");
+  // A duplicate shares the stream's position, so it overwrites nothing, and is not overwritten.
+  const int descriptor = destination.descriptor
+                             ? fcntl(*destination.descriptor, F_DUPFD_CLOEXEC, 0)
+                             : open(destination.path.c_str(), O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+  WriteAndClose(descriptor, path, produce);
+}
+
 void WriteFile(const std::string& path, std::string_view contents) {
-  const auto write = [&](const std::string& to) {
-    if (!(std::ofstream(to, std::ios::binary) << contents << std::flush)) CheckSystem(-1, "write " + path);
-  };
-  // A device or a pipe is written to, not replaced.
-  std::filesystem::exists(path) && !std::filesystem::is_regular_file(path) ? write(path)
-                                                                           : ReplaceFile(path, write);
+  WriteFile(path, [&](const Sink& sink) { sink(contents); });
 }
 
 }  // namespace hone

@@ -37,9 +37,16 @@ inline int CheckSystem(int result, std::string_view doing) {
   return result;
 }
 
-// `write` fills a temporary beside `path`, which then takes its place on disk in one step. Throws Error.
+// Takes the next piece of a file's contents.
+using Sink = std::function<void(std::string_view)>;
+
+// `write` fills a temporary beside `path`, which then takes its place on disk in one step. Throws Error, also
+// for a stream and for what results/overwrite_guard.h protects.
 void ReplaceFile(const std::string& path, const std::function<void(const std::string& temporary)>& write,
                  bool read_only = false);
+// Replaces a file, or adds to a stream such as a pipe or /dev/stdout. Throws Error if any of it is not
+// written, or if CheckOutput refuses the path.
+void WriteFile(const std::string& path, const std::function<void(const Sink&)>& produce);
 void WriteFile(const std::string& path, std::string_view contents);
 
 }  // namespace hone

@@ -4,16 +4,15 @@
 #include <fmt/ranges.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Endian.h>
-#include <llvm/Support/Error.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Regex.h>
-#include <llvm/Support/raw_ostream.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
-#include <filesystem>
 
+#include "results/files.h"
 #include "search_spaces/arithmetic.h"
 #include "search_spaces/text.h"
 
@@ -121,9 +120,15 @@ void ReadNpy(const std::string& path, const Tensor& tensor, char* elements, bool
   if (std::ssize(array.data) < count * bytes)
     Fail("{} is cut short: it has {} of {} bytes of data", path, array.data.size(), count * bytes);
   if (bytes == Bytes(tensor.type)) return CopyRowMajor(array, count, bytes, elements);
-  std::vector<char> singles(count * bytes);
-  CopyRowMajor(array, count, bytes, singles.data());
-  ConvertElements(ScalarType::kF32, singles.data(), tensor.type, elements, count);
+  std::vector<float> singles(count);
+  CopyRowMajor(array, count, bytes, reinterpret_cast<char*>(singles.data()));
+  for (const float value : singles) {
+    if (std::isfinite(value) && std::abs(value) > Traits(tensor.type).highest &&
+        std::isinf(RoundTo(tensor.type, value)))
+      Fail("{} holds {}, which does not fit '{}', of type {}", path, value, tensor.name, Name(tensor.type));
+  }
+  ConvertElements(ScalarType::kF32, reinterpret_cast<const char*>(singles.data()), tensor.type, elements,
+                  count);
 }
 
 void WriteNpy(const std::string& path, const Tensor& tensor, const char* elements) {
@@ -141,27 +146,13 @@ void WriteNpy(const std::string& path, const Tensor& tensor, const char* element
     data = {singles.data(), singles.size()};
   }
 
-  const auto write = [&](llvm::raw_fd_ostream& stream) {
-    stream << kMagic << '\1' << '\0' << static_cast<char>(header.size() & 0xFF)
-           << static_cast<char>(header.size() >> 8) << header << data;
-    stream.flush();
-    const std::error_code error = stream.error();
-    stream.clear_error();
-    return llvm::errorCodeToError(error);
-  };
-  const auto replace = [&]() -> llvm::Error {
-    // A device, a pipe or a link is written through, not replaced.
-    std::error_code error;
-    const std::filesystem::file_status status = std::filesystem::symlink_status(path, error);
-    if (std::filesystem::exists(status) && !std::filesystem::is_regular_file(status)) {
-      llvm::raw_fd_ostream stream(path, error);
-      return error ? llvm::errorCodeToError(error) : write(stream);
-    }
-    return llvm::writeToOutput(
-        path, [&](llvm::raw_ostream& stream) { return write(static_cast<llvm::raw_fd_ostream&>(stream)); });
-  };
-  if (llvm::Error error = replace())
-    Fail("cannot write {}: {}", path, llvm::errorToErrorCode(std::move(error)).message());
+  WriteFile(path, [&](const Sink& sink) {
+    sink(kMagic);
+    sink(std::string{'\1', '\0', static_cast<char>(header.size() & 0xFF),
+                     static_cast<char>(header.size() >> 8)});
+    sink(header);
+    sink(data);
+  });
 }
 
 }  // namespace hone

@@ -7,7 +7,6 @@
 #include <filesystem>
 #include <istream>
 #include <nlohmann/json.hpp>
-#include <ostream>
 
 #include "results/neighbours.h"
 #include "results/schema.h"
@@ -49,7 +48,9 @@ constexpr auto kForms = std::to_array<TableForm>({
     {"trial", "workload,hardware,timing,compiler,made_at,schedule,point,object_hash,outcome,phase,detail,time_ns,samples,job",
      "contexts x CROSS JOIN trials ON context = x.id ORDER BY 1, 2, 3, 4, 5, 6",
      "INSERT INTO trials VALUES ((SELECT id FROM trials WHERE context = " HONE_CONTEXT " AND made_at = ?5 AND schedule = ?6), "
-     HONE_CONTEXT ", ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?5) ON CONFLICT (id) DO NOTHING"},
+     HONE_CONTEXT ", ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?5) ON CONFLICT (id) DO UPDATE SET "
+     "(detail, time_ns, job) = (max(detail, ?11), min(time_ns, ?12), max(job, ?14)) "
+     "WHERE ?11 > detail OR ?12 < time_ns OR ?14 > job"},
     {"job", "name,spent_seconds,finished", "jobs ORDER BY 1",
      "INSERT INTO jobs VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET spent_seconds = max(spent_seconds, ?2), finished = max(finished, ?3)"},
     {"shard", "suite,hardware,count,number", "shards ORDER BY 1, 2, 3, 4", "INSERT OR IGNORE INTO shards VALUES (?, ?, ?, ?)"},
@@ -94,16 +95,20 @@ std::string Line(Table table, const Values& values) {
 
 }  // namespace
 
-void ForEachRow(Database& database, const std::function<void(Table, Values&)>& visit, Table last) {
+void ForEachRow(Database& database, const std::function<void(Table, Values&)>& visit, Extent extent) {
   sql::Connection& connection = database.connection();
+  const Table last = extent == Extent::kStanding ? Table::kTrials : Table::kAcceptances;
   connection.Transaction(Access::kRead, [&] {
     Values values;
-    for (size_t table = 0; table <= static_cast<size_t>(last); ++table) {
-      connection.Query(fmt::format("SELECT {} FROM {}", kForms[table].columns, kForms[table].source), {},
-                       [&](const sql::Row& row) {
-                         row.Read(values);
-                         visit(static_cast<Table>(table), values);
-                       });
+    for (size_t number = 0; number <= static_cast<size_t>(last); ++number) {
+      const auto table = static_cast<Table>(number);
+      std::string query = fmt::format("SELECT {} FROM {}", FormOf(table).columns, FormOf(table).source);
+      if (extent == Extent::kStanding && table == Table::kTrials)
+        query.insert(query.rfind("ORDER BY"), fmt::format("WHERE {} ", kIsRuling));
+      connection.Query(query, {}, [&](const sql::Row& row) {
+        row.Read(values);
+        visit(table, values);
+      });
     }
   });
 }
@@ -153,12 +158,12 @@ void CopyEntries(Database& from, const std::set<Key>& keys, Database& to) {
                                    : keys.contains({TextOf(values[0]), TextOf(values[1]), TextOf(values[2])}))
         add(table, values);
     };
-    ForEachRow(from, add_if_wanted, Table::kMarks);
+    ForEachRow(from, add_if_wanted, Extent::kStanding);
   });
 }
 
-void Dump(Database& database, std::ostream& out) {
-  ForEachRow(database, [&](Table table, const Values& values) { out << Line(table, values); });
+void Dump(Database& database, const Sink& sink) {
+  ForEachRow(database, [&](Table table, const Values& values) { sink(Line(table, values)); });
 }
 
 void Load(std::istream& in, const std::string& name, Database& database) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "results/database.h"
+#include "results/files.h"
 
 namespace hone {
 
@@ -26,9 +27,15 @@ enum class Table : uint8_t {
 
 using Values = std::vector<sql::Value>;
 
-// Visits the tables up to `last`, in one read transaction. Values last only for the call.
+enum class Extent : uint8_t {
+  kEverything,
+  kStanding,  // what decides the champions that count: the tables up to the marks, and the trials that are
+              // rulings
+};
+
+// Visits the rows in one read transaction. Values last only for the call.
 void ForEachRow(Database& database, const std::function<void(Table, Values&)>& visit,
-                Table last = Table::kAcceptances);
+                Extent extent = Extent::kEverything);
 
 // Adds rows, all or none. One that is there already changes nothing, and the order of imports does not
 // matter.
@@ -37,11 +44,11 @@ void Import(Database& database, const std::function<void(const AddRow&)>& produc
 
 // A missing or damaged input throws Error, and nothing changes.
 void Merge(const std::vector<std::string>& inputs, Database& database);
-// Merges just these entries' champions and marks.
+// Merges just these entries' champions, marks and rulings.
 void CopyEntries(Database& from, const std::set<Key>& keys, Database& to);
 
 // One line of JSON for each row.
-void Dump(Database& database, std::ostream& out);
+void Dump(Database& database, const Sink& sink);
 // Merges such lines. Errors name `name` and the line.
 void Load(std::istream& in, const std::string& name, Database& database);
 

@@ -26,7 +26,7 @@ class Miss {
   void Add(int64_t weight) const noexcept;
 
   std::string log_;
-  std::string line_;  // up to the weight's number
+  std::string line_;  // up to the weight's number; empty if no line can name the workload
   std::atomic<int64_t> runs_ = 0;
 };
 

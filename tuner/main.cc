@@ -1,4 +1,8 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <csignal>
+#include <iostream>
 
 #include "runtime/build_identity.h"
 #include "tuner/cli/options/command_line.h"
@@ -24,7 +28,10 @@ int Run(CommandLine& line, int argc, char** argv) {
     Fail("{}\nRun 'hone {}--help' for usage.", error.what(),
          line.app.get_subcommands().empty() ? "" : line.app.get_subcommands()[0]->get_name() + " ");
   }
-  if (line.chosen) return line.chosen();
+  if (line.chosen) {
+    NoteCommonFiles(line.common);
+    return line.chosen();
+  }
   fmt::print(stderr, "{}", line.app.help());
   return kError;
 }
@@ -58,7 +65,22 @@ std::vector<std::string> Completions(const CLI::App* command, const std::vector<
   return offers;
 }
 
+// A file that took the number of a closed stream would get what is printed. Its stand-in refuses writes.
+void OccupyClosedStreams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
+// A write that failed earlier has left its mark on the stream, and may have left nothing to flush.
+void FinishOutput() {
+  if (std::fflush(stdout) != 0)
+    Fail("cannot write to standard output: {}", std::generic_category().message(errno));
+  if (std::ferror(stdout) != 0 || !std::cout) Fail("cannot write to standard output");
+}
+
 int Main(int argc, char** argv) {
+  OccupyClosedStreams();
   // A file that cannot grow is then an error with a message, as a full disk is.
   std::signal(SIGXFSZ, SIG_IGN);
   if (argc >= 2 && std::string_view(argv[1]) == "worker") {
@@ -79,10 +101,7 @@ int Main(int argc, char** argv) {
     fmt::print("{}\n", Join(Completions(&line.app, {argv + 2, argv + argc}), "\n"));
     return kDone;
   }
-  const int code = Run(line, argc, argv);
-  if (std::fflush(stdout) != 0)
-    Fail("cannot write to standard output: {}", std::generic_category().message(errno));
-  return code;
+  return Run(line, argc, argv);
 }
 
 }  // namespace
@@ -90,7 +109,9 @@ int Main(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    return hone::Main(argc, argv);
+    const int code = hone::Main(argc, argv);
+    hone::FinishOutput();
+    return code;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "hone: %s\n", hone::Printable(error.what()).c_str());
     return hone::kError;

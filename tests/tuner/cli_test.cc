@@ -6,7 +6,7 @@
 
 #include "results/npy.h"
 #include "results/sqlite.h"
-#include "search_spaces/workload.h"
+#include "search_spaces/suite.h"
 #include "tests/fixtures/commands.h"
 #include "tuner/measure/clock.h"
 
@@ -89,6 +89,42 @@ TEST_F(Cli, BadInputGetsOneMessageExitTwoAndWritesNothing) {
     EXPECT_EQ(exit.out, "");
   }
   EXPECT_THAT(folder_.Names(), testing::ElementsAre("bad.hone"));
+}
+
+TEST_F(Cli, AKernelsOwnWeightIsNotTakenForTheSuites) {
+  const std::string file = folder_.Write("k.hone", R"(
+    kernel scaled<weight = 0.5>(x: f32[N]) -> (y: f32[N]) { y[i] = weight * x[i] }
+    kernel sized(x: f32[weight]) -> (y: f32[weight]) { y[i] = x[i] }
+    kernel other(weight: f32[N]) -> (y: f32[N]) { y[i] = weight[i] })");
+  const Suite suite = ReadSuites({folder_.Write(
+      "a.suite",
+      "k.hone:scaled N=8 weight=0.25,2 @weight=3\nk.hone:sized weight=4\nk.hone:other N=8 weight=5")});
+  std::vector<std::string> lines;
+  for (const SuiteEntry& entry : suite)
+    lines.push_back(fmt::format("{} x{:.0f}", entry.workload.spec.text.substr(file.size()), entry.weight));
+  EXPECT_THAT(lines, testing::ElementsAre(":scaled N=8 weight=0.25 x3", ":scaled N=8 weight=2 x3",
+                                          ":sized weight=4 x1", ":other N=8 x5"));
+}
+
+TEST_F(Cli, AScalarThatDoesNotFitItsTypeIsRefused) {
+  folder_.Write("k.hone", "kernel k<T = f32>(s: T) -> (y: f64[1]) { y[i] = s }");
+  const auto run = [](const std::string& type, const std::string& value) {
+    return fmt::format("run k.hone T={} --in s={} --out y=y.npy", type, value);
+  };
+  const std::vector<std::pair<std::string, std::string>> misfits = {
+      {"u8", "-1"},          {"u8", "256"},   {"u8", "2.5"},  {"i8", "128"},
+      {"i32", "2147483648"}, {"i32", "1e30"}, {"f16", "7e4"}, {"f32", "-1e39"}};
+  for (const auto& [type, value] : misfits) EXPECT_THAT(Refusal(run(type, value)), HasSubstr(" in " + type));
+  const std::vector<std::pair<std::string, double>> fits = {{"u8", 255}, {"i8", -128}, {"f16", 65504}};
+  for (const auto& [type, value] : fits) {
+    Succeed(run(type, fmt::format("{}", value)));
+    double result = 0;
+    ReadNpy(folder_ / "y.npy", {.type = ScalarType::kF64, .shape = {1}}, reinterpret_cast<char*>(&result));
+    EXPECT_EQ(result, value);
+  }
+  const float largest = std::numeric_limits<float>::max();
+  WriteNpy(folder_ / "s.npy", {.type = ScalarType::kF32}, reinterpret_cast<const char*>(&largest));
+  EXPECT_THAT(Refusal(run("bf16", "s.npy")), HasSubstr("does not fit"));
 }
 
 TEST_F(Cli, AWorkloadThatCannotBeTunedFailsAfterTheRestFinish) {

@@ -10,6 +10,7 @@
 #include "results/transfer.h"
 #include "runtime/build_identity.h"
 #include "runtime/hardware.h"
+#include "runtime/miss_log.h"
 #include "search_spaces/schedule_space.h"
 #include "search_spaces/suite.h"
 #include "tests/fixtures/commands.h"
@@ -143,6 +144,7 @@ TEST_F(Nightly, PruningKeepsTheChampionAndWhatRollbackNeeds) {
   Succeed(fmt::format("tune {} --trials 4", kWorkload));
   const Json earlier = Crown("hone.db", 5);
   Crown("hone.db", 4);
+  EXPECT_THAT(Refusal("db prune --older-than 0.001"), HasSubstr("needs a unit"));
   EXPECT_EQ(Succeed("db prune")["trials"], 0);
   EXPECT_EQ(Succeed("db prune --older-than 1ms --keep 2")["champions"], 1);
   EXPECT_EQ(Query("SELECT count(*) FROM trials"), 0);
@@ -178,6 +180,23 @@ TEST_F(Nightly, APublishedFileIsSmallPrivateCheckedAndNeverLosesAnEntry) {
   Succeed("db publish --db other.db -o shipped.db --force");
   EXPECT_THAT(folder_.Names(),
               testing::ElementsAre("changed.db", "hone.db", "other.db", "secret folder", "shipped.db"));
+}
+
+TEST_F(Nightly, PublishingLosesNoPinOrBanThatWasNotUndone) {
+  const Json first = Crown("hone.db", 5);
+  Crown("hone.db", 4);
+  Succeed("db merge hone.db --db other.db");
+  const std::string elsewhere = "transpose M=8 N=8 --schedule " + QuoteWord(first.dump());
+  const std::vector<std::pair<std::string, std::string>> marks = {
+      {"pin", kWorkload}, {"ban", kWorkload}, {"ban", elsewhere}};
+  for (const auto& [kind, entry] : marks) {
+    Succeed(fmt::format("db {} {}", kind, entry));
+    Succeed("db publish -o shipped.db");
+    EXPECT_THAT(Refusal("db publish --db other.db -o shipped.db"), HasSubstr("has a " + kind));
+    Succeed(fmt::format("db un{} {}", kind, entry));
+    Succeed("db publish -o shipped.db");
+  }
+  Succeed("db publish --db other.db -o shipped.db");
 }
 
 TEST_F(Nightly, C2_AShippedFileNeedsNoWriteAccessNoHomeAndNoRoot) {
@@ -245,6 +264,35 @@ TEST_F(Nightly, TheMissLogIsASuiteWeightedByRuns) {
   EXPECT_EQ(Json::parse(library.Compile(QuoteWord(kernel) + " N=8").Describe())["match"], "exact");
   EXPECT_THAT(ErrorOf([&] { library.LogMisses(folder_ / "none/a.suite"); }),
               HasSubstr("cannot write the miss log"));
+}
+
+TEST_F(Nightly, TheMissLogReadsBackAsTheSameWorkloads) {
+  const std::string lerp = QuoteWord(folder_.Write(
+      "it's #1.hone", "kernel k<weight = 0.5>(x: f32[N]) -> (y: f32[N]) { y[i] = weight * x[i] }"));
+  folder_.Write("k.c", "");
+  const std::string problem = QuoteWord(folder_.Write("p.json", R"({
+    "ConfigurationSpace": {"TuningParameters": [{"Name": "T", "Type": "string", "Values": ["int"]},
+                                                {"Name": "weight", "Type": "int", "Values": [1, 2]}]},
+    "KernelSpecification": {"Language": "C", "KernelName": "k", "KernelFile": "k.c"}})"));
+  const std::string log = OpenMissLog(folder_.Write("logs/misses.suite", ""));
+  std::vector<std::pair<std::string, double>> missed;
+  for (const std::string& text :
+       {lerp + " N=8", lerp + " N=8 weight=-0.25", problem + " 'T=unsigned int'", problem + " weight=2",
+        problem + " 'T=pair<int, 100>'", problem + R"( "T=c == '#'")"}) {
+    const Workload workload = ParseWorkload(text);
+    Miss(log, workload.spec).CountRun();
+    missed.emplace_back(workload.id, 2);
+  }
+  Miss(log, ParseWorkload(QuoteWord(folder_.Write("two\nlines.json", ReadFile(folder_ / "p.json")))).spec)
+      .CountRun();
+  std::vector<std::pair<std::string, double>> logged;
+  for (const SuiteEntry& entry : ReadSuites({log})) logged.emplace_back(entry.workload.id, entry.weight);
+  EXPECT_EQ(logged, missed);
+
+  ASSERT_EQ(mkfifo((folder_ / "pipe.suite").c_str(), 0600), 0);
+  EXPECT_THAT(ErrorOf([&] { OpenMissLog(folder_ / "pipe.suite"); }), HasSubstr("is a pipe"));
+  Crown("database.suite", 5);
+  EXPECT_THAT(ErrorOf([&] { OpenMissLog(folder_ / "database.suite"); }), HasSubstr("a database"));
 }
 
 // Each format's file was written by `hone tune` on matmul M=8 N=8,16 K=4 and a kernel of the user's.

@@ -7,10 +7,11 @@
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <map>
 
+#include "results/overwrite_guard.h"
 #include "runtime/kernel_compiler.h"
+#include "search_spaces/problem/problem.h"
 #include "search_spaces/text.h"
 
 namespace hone {
@@ -25,6 +26,13 @@ std::optional<std::string> NamedDatabase(const CommonArguments& arguments) {
   return from_environment;
 }
 
+// Such as `T=unsigned int`, once the shell has taken its quotes off; but not `M=4 N=4` or `M=4, 8`.
+bool IsOneSettingWithSpaces(const std::string& word) {
+  const size_t equals = word.find('=');
+  if (word.find(' ') < equals || word.find_first_of("'\"=", equals + 1) != std::string::npos) return false;
+  return SplitWords(word).size() > 1;
+}
+
 // The shell has split the words, unless the whole workload came in quotes. A path is never split.
 std::vector<std::string> Words(const CommonArguments& arguments) {
   std::string text;
@@ -32,9 +40,23 @@ std::vector<std::string> Words(const CommonArguments& arguments) {
     std::error_code ignored;
     const bool path = std::filesystem::exists(word, ignored) ||
                       std::filesystem::exists(word.substr(0, word.rfind(':')), ignored);
-    text += (path || word.find('=') == std::string::npos ? QuoteWord(word) : word) + " ";
+    const bool whole = path || word.find('=') == std::string::npos || IsOneSettingWithSpaces(word);
+    text += (whole ? QuoteWord(word) : word) + " ";
   }
   return SplitWords(text);
+}
+
+void NoteInputsOf(const Workload& workload) {
+  if (!IsBuiltin(SplitWords(workload.spec.text).at(0))) NoteInput(workload.spec.source.name);
+  if (!workload.problem) return;
+  for (const Source& file : workload.problem->files) NoteInput(file.name);
+  const auto note = [](const Fill& fill) {
+    if (fill.kind == Fill::Kind::kFile) NoteInput(fill.path);
+  };
+  for (const ProblemArgument& argument : workload.problem->arguments) {
+    note(argument.fill);
+    if (argument.expectation && argument.expectation->reference) note(*argument.expectation->reference);
+  }
 }
 
 }  // namespace
@@ -66,11 +88,12 @@ std::vector<Database> OpenLayers(const CommonArguments& arguments) {
 }
 
 void RefuseToOverwriteDatabase(const std::string& output) {
-  constexpr std::string_view kMagic = "SQLite format 3";
-  std::string start(kMagic.size(), ' ');
-  if (std::filesystem::is_regular_file(output) &&
-      std::ifstream(output).read(start.data(), std::ssize(start)) && start == kMagic)
-    Fail("-o {} would overwrite a database", output);
+  if (!output.empty()) CheckOutput(output);
+}
+
+void NoteCommonFiles(const CommonArguments& arguments) {
+  NoteDatabase(DatabasePath(arguments));
+  for (const std::string& library : LibraryPaths(arguments)) NoteInput(library);
 }
 
 std::vector<std::string> LibraryPaths(const CommonArguments& arguments) {
@@ -91,16 +114,26 @@ WorkloadSpec ReadSpec(const CommonArguments& arguments) {
   const std::vector<std::string> words = Words(arguments);
   if (!words.empty() && IsSuite(words[0]))
     Fail("this command takes one workload, not the suite {}", words[0]);
-  return LoadSpec(words);
+  WorkloadSpec spec = LoadSpec(words);
+  if (!IsBuiltin(words[0])) NoteInput(spec.source.name);
+  return spec;
+}
+
+Workload BindAndNote(WorkloadSpec spec) {
+  Workload workload = BindWorkload(std::move(spec));
+  NoteInputsOf(workload);
+  return workload;
 }
 
 Suite ReadWorkloads(const CommonArguments& arguments) {
   const std::vector<std::string> words = Words(arguments);
-  if (words.empty() || !IsSuite(words[0])) return ExpandWorkloads(words);
-  if (const auto other = std::ranges::find_if_not(words, IsSuite); other != words.end()) {
-    Fail("'{}' cannot follow a suite; sizes belong inside the file", *other);
+  const bool are_suites = !words.empty() && IsSuite(words[0]);
+  if (are_suites) {
+    if (const auto other = std::ranges::find_if_not(words, IsSuite); other != words.end())
+      Fail("'{}' cannot follow a suite; sizes belong inside the file", *other);
+    std::ranges::for_each(words, NoteInput);
   }
-  return ReadSuites(words);
+  return are_suites ? ReadSuites(words, NoteInputsOf) : ExpandWorkloads(words, NoteInputsOf);
 }
 
 Suite StoredWorkloads(Database& database, const Key& own) {
@@ -131,6 +164,11 @@ double ParseSeconds(std::string_view option, std::string_view text) {
   }
   if (!(seconds > 0)) Fail("{} {}: expected a positive time, such as 500ms, 10s, 5m or 1h30m", option, text);
   return seconds;
+}
+
+double ParseSecondsWithUnit(std::string_view option, std::string_view text) {
+  if (ParseNumber(text)) Fail("{0} {1}: the time needs a unit, as in {0} {1}d for days", option, text);
+  return ParseSeconds(option, text);
 }
 
 }  // namespace hone

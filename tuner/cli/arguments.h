@@ -30,15 +30,20 @@ std::vector<Database> OpenBases(const CommonArguments& arguments);
 // The database, unless none is named and there is no hone.db, and then the bases. Notes on standard error if
 // that is none.
 std::vector<Database> OpenLayers(const CommonArguments& arguments);
-// A slip of -o must not cost a database.
+// CheckOutput, for an option that is empty if it was not given. The functions here note the files that they
+// read, so call it after them.
 void RefuseToOverwriteDatabase(const std::string& output);
+// Notes the database and the libraries, before the command runs.
+void NoteCommonFiles(const CommonArguments& arguments);
 
 // As the JIT takes them: a name with no slash is a file here, if there is one, or else the loader's to find.
 std::vector<std::string> LibraryPaths(const CommonArguments& arguments);
 void LinkLibraries(const CommonArguments& arguments);
 
 WorkloadSpec ReadSpec(const CommonArguments& arguments);
-inline Workload ReadWorkload(const CommonArguments& arguments) { return BindWorkload(ReadSpec(arguments)); }
+// BindWorkload, which also notes the files of a problem.
+Workload BindAndNote(WorkloadSpec spec);
+inline Workload ReadWorkload(const CommonArguments& arguments) { return BindAndNote(ReadSpec(arguments)); }
 bool IsSuite(const std::string& word);
 // Suite files, or one workload, which may have value lists.
 Suite ReadWorkloads(const CommonArguments& arguments);
@@ -48,5 +53,7 @@ Suite StoredWorkloads(Database& database, const Key& own);
 
 // Such as 500ms, 10s, 2m, 1h30m, or plain seconds. Throws Error, naming `option`.
 double ParseSeconds(std::string_view option, std::string_view text);
+// The same for an option that deletes, where a bare 30 may be meant as days and so is refused.
+double ParseSecondsWithUnit(std::string_view option, std::string_view text);
 
 }  // namespace hone

@@ -134,6 +134,8 @@ ExitCode ShowCoverage(const CommonArguments& common) {
 ExitCode VerifyDatabase(const CommonArguments& common) {
   Database database(DatabasePath(common), sql::Access::kRead);
   Verify(database);
+  if (const std::string& obstacle = database.connection().obstacle(); !obstacle.empty())
+    fmt::print(stderr, "hone: the last commit is checked, since {}\n", Printable(obstacle));
   const std::string checksum = PublishedChecksum(database.connection());
   common.json
       ? PrintJson(

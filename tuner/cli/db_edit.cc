@@ -3,8 +3,10 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "results/destination.h"
 #include "results/files.h"
 #include "results/maintenance.h"
+#include "results/overwrite_guard.h"
 #include "results/transfer.h"
 #include "runtime/build_identity.h"
 #include "runtime/hardware.h"
@@ -64,17 +66,19 @@ ExitCode PublishDatabase(const CommonArguments& common, const std::string& outpu
 
 ExitCode DumpDatabase(const CommonArguments& common, const std::string& output) {
   Database database(DatabasePath(common), Access::kRead);
-  const auto dump = [&](std::ostream&& out) {
-    Dump(database, out);
-    if (!out.flush()) Fail("cannot write {}", output.empty() ? "to standard output" : output);
-  };
-  RefuseToOverwriteDatabase(output);
-  output.empty() ? dump(std::ostream(std::cout.rdbuf()))
-                 : ReplaceFile(output, [&](const std::string& path) { dump(std::ofstream(path)); });
+  if (!output.empty()) CheckOutput(output);
+  // Whoever reads a stream may take for ever, as a pager does, and must not hold up the writers.
+  if (output.empty() || Locate(output).is_stream) database.connection().Detach(sql::Storage::kTemporaryFile);
+  if (output.empty()) {
+    Dump(database, [](std::string_view line) { fmt::print("{}", line); });
+  } else {
+    WriteFile(output, [&](const Sink& sink) { Dump(database, sink); });
+  }
   return kDone;
 }
 
 ExitCode LoadDatabase(const CommonArguments& common, const std::string& input) {
+  if (input != "-") NoteInput(input);
   std::ifstream file(input);
   if (input != "-" && !file) CheckSystem(-1, "read " + input);
   Database database(DatabasePath(common), Access::kWrite);
@@ -84,7 +88,7 @@ ExitCode LoadDatabase(const CommonArguments& common, const std::string& input) {
 }
 
 ExitCode PruneDatabase(const CommonArguments& common, const PruneArguments& arguments) {
-  const double before = UnixSeconds() - ParseSeconds("--older-than", arguments.older_than);
+  const double before = UnixSeconds() - ParseSecondsWithUnit("--older-than", arguments.older_than);
   const Database exists(DatabasePath(common), Access::kRead);
   Database database(DatabasePath(common), Access::kWrite);
   const auto [trials, champions] = Prune(database, before, arguments.kept_schedules);
@@ -98,14 +102,14 @@ ExitCode MarkEntry(const CommonArguments& common, const MarkArguments& arguments
   layers.emplace(layers.begin(), DatabasePath(common), Access::kWrite);
   const Key key = ChooseEntry(common, arguments, layers);
   const auto current = [&] {
-    return layers[0].CurrentChampion(key, CompilerIdentity(), Standing(layers[0].Marks(key)));
+    return layers[0].CurrentChampion(key, CompilerIdentity(), layers[0].StandingOf(key));
   };
   for (Database& base : std::span(layers).subspan(1)) CopyEntries(base, {key}, layers[0]);
   const std::string schedule =
       arguments.schedule.empty() ? "" : NormalSchedule(ReadWorkload(common), arguments.schedule);
 
   std::vector<Mark> marks;
-  const Standing standing(layers[0].Marks(key));
+  const Standing standing = layers[0].StandingOf(key);
   if (arguments.kind == Mark::kUnpin || arguments.kind == Mark::kUnban) {
     if (arguments.kind == Mark::kUnpin && standing.pin()) marks = {*standing.pin()};
     if (arguments.kind == Mark::kUnban) marks = standing.bans();
@@ -119,8 +123,13 @@ ExitCode MarkEntry(const CommonArguments& common, const MarkArguments& arguments
     if (chosen.empty()) Fail("the database has no champion for this workload on this hardware");
     if (arguments.kind == Mark::kPin && std::ranges::none_of(history, is_chosen))
       Fail("only a schedule that has been a champion can be pinned");
+    const auto is_chosen_and_right = [&](const Champion& champion) {
+      return is_chosen(champion) && !standing.Convicts(champion, CompilerIdentity());
+    };
+    if (arguments.kind == Mark::kPin && std::ranges::none_of(history, is_chosen_and_right))
+      Fail("this schedule was found wrong, so it cannot be pinned; `hone trials` says why");
     const auto earlier = [&](const Champion& champion) {
-      return !is_chosen(champion) && !standing.Bans(champion.candidate.schedule);
+      return !is_chosen(champion) && standing.Allows(champion, CompilerIdentity());
     };
     if (arguments.rolls_back && std::ranges::none_of(history, earlier))
       Fail(

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "results/files.h"
+#include "results/overwrite_guard.h"
 #include "runtime/hardware.h"
 #include "runtime/selection.h"
 #include "tuner/cli/commands.h"
@@ -13,6 +14,14 @@ ExitCode ExportKernels(const CommonArguments& common, const ExportArguments& arg
   const Suite suite = ReadWorkloads(common);
   const Target target = HostTarget(common.target);
   std::vector<Database> layers = OpenLayers(common);
+  const std::filesystem::path folder = arguments.folder;
+  const std::string archive = folder / ("lib" + arguments.name + ".a");
+  const std::string header = folder / (arguments.name + ".h");
+  // A folder that is still to be made holds nothing to lose.
+  if (std::filesystem::exists(folder)) {
+    ClaimOutput(archive);
+    ClaimOutput(header);
+  }
   std::vector<std::pair<const Workload*, Schedule>> kernels;
   std::vector<Match> matches;
   for (const SuiteEntry& entry : suite) {
@@ -24,9 +33,6 @@ ExitCode ExportKernels(const CommonArguments& common, const ExportArguments& arg
     kernels.emplace_back(&entry.workload, ScheduleFromJson(selection.schedule));
   }
   const ExportedLibrary library = Export(arguments.name, kernels, target);
-  const std::filesystem::path folder = arguments.folder;
-  const std::string archive = folder / ("lib" + arguments.name + ".a");
-  const std::string header = folder / (arguments.name + ".h");
   std::filesystem::create_directories(folder);
   WriteFile(archive, library.archive);
   WriteFile(header, library.header);

@@ -2,6 +2,7 @@
 
 #include "results/extract/extraction.h"
 #include "results/files.h"
+#include "results/overwrite_guard.h"
 #include "search_spaces/text.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
@@ -9,6 +10,11 @@
 namespace hone {
 
 ExitCode ExtractSuite(const CommonArguments& common, const ExtractArguments& arguments) {
+  NoteInput(arguments.file);
+  if (!arguments.output.empty()) {
+    if (!IsSuite(arguments.output)) Fail("-o {}: a suite's name ends in .suite", arguments.output);
+    CheckOutput(arguments.output);
+  }
   const std::vector<std::string> words = SplitWords(Join(arguments.settings, " "));
   const auto [workloads, left_out] = Extract(arguments.file, ReadSettings(words));
   std::string suite =
@@ -27,10 +33,7 @@ ExitCode ExtractSuite(const CommonArguments& common, const ExtractArguments& arg
     Fail("{} has nothing that a built-in kernel computes{}{}", arguments.file,
          counts.empty() ? "" : "; it has ", Join(counts));
 
-  if (!arguments.output.empty()) {
-    if (!IsSuite(arguments.output)) Fail("-o {}: a suite's name ends in .suite", arguments.output);
-    WriteFile(arguments.output, suite);
-  }
+  if (!arguments.output.empty()) WriteFile(arguments.output, suite);
   if (common.json) {
     PrintJson({{"workloads", listed}, {"left_out", left_out}});
   } else if (arguments.output.empty()) {

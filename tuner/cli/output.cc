@@ -1,16 +1,25 @@
 #include "tuner/cli/output.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "results/destination.h"
+
 namespace hone {
 
 void PrintJson(const Json& json) {
   fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+void PrintSummary(const std::string& line, const std::vector<std::string>& outputs) {
+  const bool taken = std::ranges::any_of(
+      outputs, [](const std::string& output) { return Locate(output).descriptor == STDOUT_FILENO; });
+  fmt::print(taken ? stderr : stdout, "{}\n", Printable(line));
 }
 
 Json StoredJson(const std::string& text) {

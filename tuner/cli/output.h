@@ -10,6 +10,8 @@ namespace hone {
 using Json = nlohmann::ordered_json;
 
 void PrintJson(const Json& json);
+// A line that says what was done. It goes to standard error if one of `outputs` is standard output itself.
+void PrintSummary(const std::string& line, const std::vector<std::string>& outputs);
 // Stored text, such as a schedule, as a JSON value: null if it is empty, and a string if it is not JSON.
 Json StoredJson(const std::string& text);
 // Null for 0, which stands for "not measured".

@@ -1,10 +1,13 @@
+#include <llvm/ADT/StringExtras.h>
+
 #include <algorithm>
-#include <filesystem>
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 
 #include "codegen/source/front_ends.h"
 #include "results/npy.h"
+#include "results/overwrite_guard.h"
 #include "runtime/fill.h"
 #include "runtime/hardware.h"
 #include "runtime/kernel.h"
@@ -45,15 +48,6 @@ std::map<int, std::string> AssignFiles(const Program& program, const std::vector
   return files;
 }
 
-void RequireDistinct(const std::map<int, std::string>& outputs) {
-  std::vector<std::filesystem::path> paths;
-  for (const auto& [id, file] : outputs) {
-    const std::filesystem::path path = std::filesystem::absolute(file).lexically_normal();
-    if (std::ranges::count(paths, path) > 0) Fail("two outputs would be written to {}", file);
-    paths.push_back(path);
-  }
-}
-
 // FILE.mlir[:FUNCTION] is a workload for this command alone. With kernels and no GPU, its target is the
 // emulator.
 std::pair<Workload, Target> ReadRunnable(const CommonArguments& common, const RunArguments& arguments) {
@@ -61,7 +55,7 @@ std::pair<Workload, Target> ReadRunnable(const CommonArguments& common, const Ru
   const Target target = HostTarget(common.target);
   if (!IsMlirFile(spec.source.name)) {
     if (!arguments.via.empty()) Fail("--via is for an MLIR file");
-    return {BindWorkload(std::move(spec)), target};
+    return {BindAndNote(std::move(spec)), target};
   }
   if (!spec.settings.empty()) Fail("{} has no parameters unless a problem file gives them", spec.source.name);
   const bool via_spirv = arguments.via == "spirv";
@@ -75,12 +69,34 @@ std::pair<Workload, Target> ReadRunnable(const CommonArguments& common, const Ru
           launches == target.IsGpu() ? target : HostTarget(launches ? "emulator" : "cpu")};
 }
 
+// The value of a scalar that is given as the number `text`. A float is rounded; nothing else is changed to
+// fit.
+python::Value ParseScalar(const Tensor& tensor, const std::string& text) {
+  const ScalarTraits& traits = Traits(tensor.type);
+  const double number = ParseNumber(text).value();
+  if (IsFloat(tensor.type)) {
+    if (std::isfinite(RoundTo(tensor.type, number))) return number;
+    Fail("--in {}={}: it does not fit in {}, whose largest value is {:g}", tensor.name, text, traits.name,
+         traits.highest);
+  }
+  // Past this a double does not hold every whole number, so the digits themselves are read.
+  constexpr double kExactDoubles = 0x1p53;
+  if (std::abs(number) < kExactDoubles) {
+    if (number == std::trunc(number) && number >= traits.lowest && number <= traits.highest) return number;
+  } else if (tensor.type == ScalarType::kI64) {
+    if (const std::optional<int64_t> whole = ParseInteger(text)) return *whole;
+  } else if (tensor.type == ScalarType::kU64) {
+    if (uint64_t whole = 0; llvm::to_integer(text, whole, 10)) return static_cast<int64_t>(whole);
+  }
+  Fail("--in {}={}: it is not a whole number that fits in {}", tensor.name, text, traits.name);
+}
+
 AlignedBuffer ReadTensor(const Workload& workload, int id, const std::string* input) {
   const Tensor& tensor = workload.program.tensors[id];
   if (input == nullptr && workload.problem)
     return MakeFilled(tensor, workload.problem->arguments[id].fill, id);
   if (input != nullptr && tensor.shape.empty() && ParseNumber(*input))
-    return MakeFilled(tensor, {.value = *ParseNumber(*input)}, 0);
+    return MakeFilled(tensor, {.value = ParseScalar(tensor, *input)}, 0);
   AlignedBuffer buffer(tensor.SizeBytes());
   if (input != nullptr) ReadNpy(*input, tensor, buffer.data(), /*any_shape=*/workload.problem != nullptr);
   return buffer;
@@ -95,7 +111,12 @@ ExitCode RunKernel(const CommonArguments& common, const RunArguments& arguments)
   const bool is_program = IsMlirFile(workload.spec.source.name);
   const std::map<int, std::string> inputs = AssignFiles(program, arguments.inputs, /*inputs=*/true);
   const std::map<int, std::string> outputs = AssignFiles(program, arguments.outputs, /*inputs=*/false);
-  RequireDistinct(outputs);
+  for (const auto& [id, file] : inputs) NoteInput(file);
+  std::vector<std::string> written;
+  for (const auto& [id, file] : outputs) {
+    ClaimOutput(file);
+    written.push_back(file);
+  }
   RequireMemory(CountWork(program).bytes, workload.spec.text);
   LinkLibraries(common);
   std::vector<Database> layers = is_program ? std::vector<Database>() : OpenLayers(common);
@@ -130,8 +151,9 @@ ExitCode RunKernel(const CommonArguments& common, const RunArguments& arguments)
   } else if (is_program) {
     if (result) fmt::print("{}\n", *result);
   } else {
-    fmt::print("{}: match {}, first run {}\n", Printable(workload.spec.text), Name(selection.match),
-               FormatTime(time_ns));
+    PrintSummary(fmt::format("{}: match {}, first run {}", workload.spec.text, Name(selection.match),
+                             FormatTime(time_ns)),
+                 written);
   }
   return kDone;
 }

@@ -9,20 +9,20 @@
 
 namespace hone {
 
-void WriteT4(const std::string& path, const std::vector<Trial>& trials) {
-  RefuseToOverwriteDatabase(path);
-  WriteFile(path, ToT4(trials));
-}
+void WriteT4(const std::string& path, const std::vector<Trial>& trials) { WriteFile(path, ToT4(trials)); }
 
 ExitCode ListTrials(const CommonArguments& common, const std::string& t4) {
   const Workload workload = ReadWorkload(common);
   const Target target = HostTarget(common.target);
   Database database(DatabasePath(common), sql::Access::kRead);
   const Key key = KeyOf(workload, target);
-  std::vector<Trial> trials = database.Trials(key, CompilerIdentity());
-  for (const Champion& champion : database.ChampionHistory(key, 1)) {
-    if (trials.empty()) trials = database.Trials(key, champion.compiler);
-  }
+  std::vector<Trial> trials;
+  database.connection().Transaction(sql::Access::kRead, [&] {
+    trials = database.Trials(key, CompilerIdentity());
+    for (const Champion& champion : database.ChampionHistory(key, 1)) {
+      if (trials.empty()) trials = database.Trials(key, champion.compiler);
+    }
+  });
   if (trials.empty()) fmt::print(stderr, "hone: the database has no trial of this workload on this target\n");
   if (!t4.empty()) WriteT4(t4, trials);
 
@@ -44,8 +44,10 @@ ExitCode ListTrials(const CommonArguments& common, const std::string& t4) {
   }
   if (common.json) {
     PrintJson({{"workload", workload.spec.text}, {"target", ToString(target)}, {"trials", list}});
+  } else if (t4.empty()) {
+    PrintTable("lrll", rows);
   } else {
-    t4.empty() ? PrintTable("lrll", rows) : fmt::print("wrote {}\n", Printable(t4));
+    PrintSummary("wrote " + t4, {t4});
   }
   return kDone;
 }

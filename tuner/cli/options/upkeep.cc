@@ -1,10 +1,29 @@
 // The options of the commands that manage databases and track regressions.
+#include <filesystem>
+
+#include "results/overwrite_guard.h"
 #include "tuner/cli/db_commands.h"
 #include "tuner/cli/options/command_line.h"
 #include "tuner/cli/tracking_commands.h"
 
 namespace hone {
 namespace {
+
+// An operand is a file, or a shell command whose words may name files.
+void GuardFiles(const TrackingArguments& arguments) {
+  const auto note_if_file = [](const std::string& word) {
+    std::error_code ignored;
+    if (std::filesystem::is_regular_file(word, ignored)) NoteInput(word);
+  };
+  for (const std::string& operand : arguments.operands) {
+    note_if_file(operand);
+    if (arguments.runs) std::ranges::for_each(Split(operand, ' '), note_if_file);
+  }
+  std::ranges::for_each(Split(arguments.rerun, ' '), note_if_file);
+  for (const std::string& output : {arguments.markdown, arguments.junit}) {
+    if (!output.empty()) ClaimOutput(output);
+  }
+}
 
 class UpkeepCommands : public CommandGroup {
  public:
@@ -33,7 +52,10 @@ class UpkeepCommands : public CommandGroup {
 
   CLI::App& TrackingCommand(const std::string& name, const std::string& about, const std::string& examples,
                             ExitCode (*run)(const CommonArguments&, const TrackingArguments&)) {
-    CLI::App& command = Command(app_, name, about, examples, [this, run] { return run(common_, tracking_); });
+    CLI::App& command = Command(app_, name, about, examples, [this, run] {
+      GuardFiles(tracking_);
+      return run(common_, tracking_);
+    });
     AddDatabaseOption(command);
     return command;
   }
@@ -174,7 +196,7 @@ class UpkeepCommands : public CommandGroup {
         add("publish", "Write the small, read-only file that production uses", "--db all.db -o shipped.db",
             [this] { return PublishDatabase(common_, file_, force_); });
     publish->add_option("-o,--output", file_, "The file")->required()->type_name("FILE");
-    publish->add_flag("--force", force_, "Replace it even if entries are lost");
+    publish->add_flag("--force", force_, "Replace it even if entries, pins or bans are lost");
     add("dump", "Print everything as sorted lines of JSON", "> hone.jsonl",
         [this] { return DumpDatabase(common_, file_); })
         ->add_option("-o,--output", file_, "Write this file instead")
@@ -186,7 +208,8 @@ class UpkeepCommands : public CommandGroup {
         ->type_name("");
     CLI::App* prune = add("prune", "Delete old trials and past confirmations", "--older-than 90d",
                           [this] { return PruneDatabase(common_, prune_); });
-    prune->add_option("--older-than", prune_.older_than, "Their least age (default: 30d)")->type_name("TIME");
+    prune->add_option("--older-than", prune_.older_than, "Their least age, with a unit (default: 30d)")
+        ->type_name("TIME");
     AddCount(*prune, "--keep", prune_.kept_schedules, 0, INT32_MAX,
              "How many of each entry's latest schedules stay, for rollback (default: 3)");
 
