@@ -1,6 +1,5 @@
 #include "runtime/hardware.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -82,18 +81,6 @@ std::string ModelName(const fs::path& root) {
 }
 
 }  // namespace
-
-std::vector<int> AllowedCpus() {
-  constexpr int kMostCpus = 1 << 14;
-  std::vector<cpu_set_t> mask(kMostCpus / CPU_SETSIZE);
-  const size_t bytes = mask.size() * sizeof(cpu_set_t);
-  if (sched_getaffinity(0, bytes, mask.data()) != 0) return {0};
-  std::vector<int> cpus;
-  for (int cpu = 0; cpu < kMostCpus; ++cpu) {
-    if (CPU_ISSET_S(cpu, bytes, mask.data())) cpus.push_back(cpu);
-  }
-  return cpus;
-}
 
 Hardware DescribeHardware(const fs::path& root, const std::vector<int>& allowed_cpus) {
   jit::Machine machine = jit::HostMachine();

@@ -6,12 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/core/affinity.h"
 #include "search_spaces/target.h"
 
 namespace hone {
-
-// The CPUs in this thread's affinity mask, ascending.
-std::vector<int> AllowedCpus();
 
 // `root` holds proc/ and sys/. CPU quotas of the process's cgroups, version 1 or 2, lower `allowed_cpus`.
 Hardware DescribeHardware(const std::filesystem::path& root, const std::vector<int>& allowed_cpus);

@@ -1,6 +1,9 @@
 #include "runtime/core/parallel_for.h"
 
+#include <pthread.h>
+
 #include <atomic>
+#include <memory>
 
 #include "runtime/core/thread_pool.h"
 
@@ -15,6 +18,21 @@ struct Replacement {
 
 std::atomic<const Replacement*> replacement = nullptr;
 
+// Never destroyed: kernels may run while the process exits.
+std::atomic<ThreadPool*> pool = nullptr;
+
+// The child of a fork has none of the pool's threads, and may have caught it in a launch, so it makes
+// another.
+[[maybe_unused]] const int follows_forks = pthread_atfork(nullptr, nullptr, [] { pool = nullptr; });
+
+// A static local would be made under a lock, which a fork could leave held.
+ThreadPool& SharedPool() {
+  ThreadPool* current = pool.load(std::memory_order_acquire);
+  if (current != nullptr) return *current;
+  auto made = std::make_unique<ThreadPool>();
+  return pool.compare_exchange_strong(current, made.get()) ? *made.release() : *current;
+}
+
 }  // namespace
 
 void SetLauncher(Launcher* launcher, void* context) {
@@ -27,9 +45,7 @@ void ParallelFor(Task* task, void* closure, int64_t count) {
   const Replacement* chosen = replacement.load(std::memory_order_acquire);
   if (chosen != nullptr && chosen->launcher != nullptr)
     return chosen->launcher(chosen->context, task, closure, count);
-  // Never destroyed: kernels may run while the process exits.
-  static auto* const pool = new ThreadPool;
-  pool->Run(task, closure, count);
+  SharedPool().Run(task, closure, count);
 }
 
 }  // namespace hone

@@ -10,6 +10,8 @@
 #include <csignal>
 #include <thread>
 
+#include "runtime/core/affinity.h"
+
 namespace hone {
 namespace {
 
@@ -22,17 +24,6 @@ void Relax() {
 #else
   asm volatile("yield");
 #endif
-}
-
-// A thread that wakes another often gets it queued behind itself, and a caller can be moved onto a worker's
-// CPU. Moving off that CPU at once saves the milliseconds that the scheduler takes to notice.
-void LeaveCpu(int cpu) {
-  cpu_set_t allowed;
-  if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
-  cpu_set_t others = allowed;
-  CPU_CLR(cpu, &others);
-  if (CPU_COUNT(&others) > 0 && sched_setaffinity(0, sizeof others, &others) == 0)
-    sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 }  // namespace
@@ -65,7 +56,8 @@ class alignas(128) ThreadPool::Worker {
 
   void Wait() const {
     for (int spins = 1; state_.load(std::memory_order_acquire) == kRunning; ++spins) {
-      spins % kSpinsBetweenChecks == 0 ? std::this_thread::yield() : Relax();
+      Relax();
+      if (spins % kSpinsBetweenChecks == 0) std::this_thread::yield();
     }
   }
 
@@ -79,6 +71,10 @@ class alignas(128) ThreadPool::Worker {
     std::this_thread::yield();
   }
 
+  // A thread that wakes another often gets it queued behind itself, and a caller can be moved onto a worker's
+  // CPU. Moving off that CPU at once saves the milliseconds that the scheduler takes to notice.
+  void LeaveCallersCpu() const { LeaveCpu(caller_cpu_.load(std::memory_order_relaxed)); }
+
   // Returns once there is something to do.
   State AwaitWork() {
     std::chrono::steady_clock::time_point give_up;
@@ -87,13 +83,13 @@ class alignas(128) ThreadPool::Worker {
       if (state == kOffered || state == kStopping) return static_cast<State>(state);
       Relax();
       if (spins % kSpinsBetweenChecks != 0) continue;
-      LeaveCpu(caller_cpu_.load(std::memory_order_relaxed));
+      LeaveCallersCpu();
       const auto now = std::chrono::steady_clock::now();
       if (spins == kSpinsBetweenChecks) give_up = now + kSpinTime;
       if (now < give_up || state != kIdle || !state_.compare_exchange_strong(state, kAsleep)) continue;
       while (state_.load() == kAsleep)
         syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kAsleep, nullptr, nullptr, 0);
-      LeaveCpu(caller_cpu_.load(std::memory_order_relaxed));
+      LeaveCallersCpu();
       spins = 0;
     }
   }
@@ -104,7 +100,7 @@ class alignas(128) ThreadPool::Worker {
     sigfillset(&blocked);
     for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF}) sigdelset(&blocked, fault);
     pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
-    LeaveCpu(caller_cpu_.load(std::memory_order_relaxed));
+    LeaveCallersCpu();
     while (AwaitWork() != kStopping) RunIfUnclaimed();
   }
 
@@ -119,16 +115,27 @@ class alignas(128) ThreadPool::Worker {
 ThreadPool::ThreadPool() = default;
 ThreadPool::~ThreadPool() = default;
 
+void ThreadPool::Grow(int64_t workers) {
+  try {
+    const std::vector<int> cpus = AllowedCpus();
+    // Workers on the caller's only CPU would just take turns with it.
+    can_grow_ = cpus.size() > 1;
+    if (!can_grow_) return;
+    // The caller may be pinned.
+    RunOn(cpus, [&] {
+      while (std::ssize(workers_) < workers)
+        workers_.push_back(std::make_unique<Worker>(std::ssize(workers_) + 1));
+    });
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller runs what has no thread.
+  }
+}
+
 void ThreadPool::Run(Task* task, void* closure, int64_t count) {
   if (count < 2 || busy_.exchange(true, std::memory_order_acquire)) {
     for (int64_t index = 0; index < count; ++index) task(closure, index);
     return;
   }
-  try {
-    while (std::ssize(workers_) < count - 1)
-      workers_.push_back(std::make_unique<Worker>(std::ssize(workers_) + 1));
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller runs what has no thread.
-  }
+  if (can_grow_ && std::ssize(workers_) < count - 1) Grow(count - 1);
   const int64_t helpers = std::min(count - 1, std::ssize(workers_));
   for (int64_t i = 0; i < helpers; ++i) workers_[i]->Offer(task, closure);
   task(closure, 0);

@@ -11,7 +11,7 @@ namespace hone {
 
 // Task i goes to the same thread on every launch, so its data stays in that core's cache. Workers spin
 // for a millisecond after a task and then sleep. The caller takes back any task that its worker has not
-// begun, so a launch never waits for a thread to wake, and works in the child of a fork.
+// begun, so a launch never waits for a thread to wake.
 class ThreadPool {
  public:
   ThreadPool();
@@ -25,7 +25,10 @@ class ThreadPool {
  private:
   class Worker;
 
+  void Grow(int64_t workers);
+
   std::atomic<bool> busy_ = false;
+  bool can_grow_ = true;
   std::vector<std::unique_ptr<Worker>> workers_;
 };
 
