@@ -1,5 +1,7 @@
 #include "runtime/executable.h"
 
+#include "runtime/core/thread_owned.h"
+
 namespace hone {
 
 Executable::Executable(KernelCode code, std::shared_ptr<Gpu> gpu, const void* const* constants)
@@ -16,7 +18,7 @@ Executable::Executable(KernelCode code, std::shared_ptr<Gpu> gpu, const void* co
 
 void Executable::RunInThreadWorkspace(void* const* arguments) const {
   // It is taken out while in use: a caller's parallel_for may run another kernel on this thread meanwhile.
-  thread_local AlignedBuffer kept;
+  AlignedBuffer& kept = ThreadOwned<AlignedBuffer, Executable>();
   AlignedBuffer workspace = std::exchange(kept, {});
   if (workspace.size() < workspace_bytes())
     workspace = AlignedBuffer(workspace_bytes(), AlignedBuffer::Pages::kHuge);

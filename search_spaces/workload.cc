@@ -77,6 +77,8 @@ size_t LeadingSpace(std::string_view text) {
   return text[0] == ' ' || (text[0] >= '\t' && text[0] <= '\r') ? 1 : 0;
 }
 
+bool JoinsWords(char c) { return c == '=' || c == ','; }
+
 }  // namespace
 
 Workload BindWorkload(WorkloadSpec spec) {
@@ -96,11 +98,16 @@ Workload BindWorkload(WorkloadSpec spec) {
 
 WorkloadSpec LoadSpec(const std::vector<std::string>& words) {
   if (words.empty()) Fail("the workload is empty; write one such as 'matmul M=64 N=64 K=64'");
-  WorkloadSpec spec{.text = QuoteWord(words[0])};
+  WorkloadSpec spec;
   LoadKernel(words[0], spec);
-  spec.settings = ReadSettings(std::span(words).subspan(1));
-  for (const std::string& word : std::span(words).subspan(1)) spec.text += " " + QuoteWord(word);
-  return spec;
+  return WithWords(std::move(spec), words);
+}
+
+WorkloadSpec WithWords(WorkloadSpec loaded, const std::vector<std::string>& words) {
+  loaded.settings = ReadSettings(std::span(words).subspan(1));
+  loaded.text = QuoteWord(words[0]);
+  for (const std::string& word : std::span(words).subspan(1)) loaded.text += " " + QuoteWord(word);
+  return loaded;
 }
 
 Settings ReadSettings(std::span<const std::string> words) {
@@ -134,6 +141,7 @@ Workload ParseWorkload(std::string_view text) { return LoadWorkload(SplitWords(t
 std::vector<std::string> SplitWords(std::string_view text) {
   std::vector<std::string> words;
   bool between_words = true;
+  bool open_ended = false;  // the last word ends in a `=` or `,` that is not in quotes
   while (!text.empty() && !(between_words && text[0] == '#')) {
     if (const size_t space = LeadingSpace(text); space > 0) {
       between_words = true;
@@ -141,8 +149,8 @@ std::vector<std::string> SplitWords(std::string_view text) {
       continue;
     }
     const char first = text[0];
-    const bool joins = !words.empty() && (first == '=' || first == ',' || words.back().ends_with('=') ||
-                                          words.back().ends_with(','));
+    const bool joins = !words.empty() && (open_ended || JoinsWords(first));
+    open_ended = JoinsWords(first);
     if (std::exchange(between_words, false) && !joins) words.emplace_back();
     if (first == '"' || first == '\'') {
       const size_t close = text.find(first, 1);
@@ -162,7 +170,9 @@ std::string QuoteWord(const std::string& word) {
     return std::isalnum(c) != 0 ||
            std::string_view("_-+=.,/:@").find(static_cast<char>(c)) != std::string_view::npos;
   };
-  if (!word.empty() && std::ranges::all_of(word, plain)) return word;
+  if (!word.empty() && std::ranges::all_of(word, plain) && !JoinsWords(word.front()) &&
+      !JoinsWords(word.back()))
+    return word;
   return "'" + Join(Split(word, '\''), R"('"'"')") + "'";
 }
 

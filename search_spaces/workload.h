@@ -31,6 +31,8 @@ struct Workload {
 Workload BindWorkload(WorkloadSpec spec);
 // `words` are a kernel (a built-in, FILE, FILE:NAME or a problem file), then NAME=VALUE settings.
 WorkloadSpec LoadSpec(const std::vector<std::string>& words);
+// The same with the kernel of `loaded`, which the first word names, so that no file is read.
+WorkloadSpec WithWords(WorkloadSpec loaded, const std::vector<std::string>& words);
 inline Workload LoadWorkload(const std::vector<std::string>& words) { return BindWorkload(LoadSpec(words)); }
 Workload ParseWorkload(std::string_view text);
 

@@ -57,7 +57,7 @@ endif()
 gtest_discover_tests(hone_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 
 if(HONE_PYTHON)
-  foreach(part IN ITEMS kernels tuning extract)
+  foreach(part IN ITEMS kernels tuning extract host_process)
     add_test(NAME Python.${part} COMMAND "${Python_EXECUTABLE}" -B -m pytest -q -rs -p no:cacheprovider
       "${CMAKE_CURRENT_SOURCE_DIR}/python/test_${part}.py")
     set_tests_properties(Python.${part} PROPERTIES ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python" TIMEOUT 600)

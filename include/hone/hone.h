@@ -1,7 +1,8 @@
 /* hone's production API: compiles tuned kernels and runs them.
  *
- * It never tunes and never writes to the database. Every function is thread-safe. Those that return int
- * return 0, or non-zero with the reason in hone_last_error(). */
+ * It never tunes and never writes to the database. Every function is thread-safe, and the process may fork or
+ * exit while other threads are in any of them. Those that return int return 0, or non-zero with the reason in
+ * hone_last_error(). */
 #ifndef HONE_HONE_H_
 #define HONE_HONE_H_
 
@@ -30,6 +31,11 @@ HONE_API int hone_add_base(hone_library* library, const char* db_path);
  * added to its weight when it is released. Processes may share the file. NULL stops it. */
 HONE_API int hone_log_misses(hone_library* library, const char* suite_path);
 
+/* Reads the files of `workload` now. The library's later calls that name them in the same way use what was
+ * read, whatever becomes of the files or the working folder: those with any settings for a .hone file, and
+ * with the same settings for a problem file. */
+HONE_API int hone_keep_source(hone_library* library, const char* workload);
+
 /* Compiles `workload`, such as "matmul M=512 N=512 K=512", for `target` (NULL means "cpu"), with the
  * database's schedule for this machine, or else the default. `constants` points to the const inputs, in
  * order; they are copied, and it may be NULL if there are none. */
@@ -51,6 +57,11 @@ typedef struct hone_tensor {
  * does. */
 HONE_API int hone_infer(const char* workload, const hone_tensor* constants, size_t constant_count,
                         const hone_tensor* args, size_t arg_count, const char** completed);
+
+/* The same, with the sources that `library` keeps. */
+HONE_API int hone_infer_with(hone_library* library, const char* workload, const hone_tensor* constants,
+                             size_t constant_count, const hone_tensor* args, size_t arg_count,
+                             const char** completed);
 
 /* `args` points to the other inputs, then the outputs: dense, row-major, and aligned to their element
  * (64 bytes is fastest, 256 on CUDA). Outputs overlap nothing. For a problem file they are its
@@ -85,6 +96,10 @@ HONE_API int hone_register_symbol(const char* name, void* address);
 
 /* The same for every symbol of a shared library, which is named as for dlopen and stays loaded. */
 HONE_API int hone_link(const char* shared_library);
+
+/* The numbers of the CPUs that hone's threads may use, ascending: the process's, even if the calling thread
+ * is pinned. They last until that thread's next call of this function. */
+HONE_API int hone_allowed_cpus(const int** cpus, size_t* count);
 
 /* Must call task(closure, i) once for each i in [0, count), on any threads and in any order, and return
  * when all have. */

@@ -59,6 +59,10 @@ class Library {
     Failure::Check(hone_log_misses(library_.get(), suite_path.c_str()));
   }
 
+  void KeepSource(const std::string& workload) {
+    Failure::Check(hone_keep_source(library_.get(), workload.c_str()));
+  }
+
   // `constants` has one pointer for each const input.
   CompiledKernel Compile(const std::string& workload, const std::string& target = "cpu",
                          const std::vector<const void*>& constants = {}) const {

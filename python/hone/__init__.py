@@ -56,7 +56,8 @@ def compile(
 ) -> Kernel:
     """Compiles the best known schedule; it never tunes. `constants` are the const inputs, which are copied.
 
-    Sizes that are left out are taken from the arrays of each call, and each new set of them is compiled once.
+    Sizes that are left out are taken from the arrays of each call, and each new set of them is compiled once,
+    from the source as it is now.
     """
     if not isinstance(constants, list | tuple):
         raise TypeError("constants must be a list of arrays")

@@ -7,7 +7,7 @@ import subprocess
 from importlib import metadata
 from typing import Any
 
-from ._native import Error
+from ._native import Error, allowed_cpus
 
 INCONCLUSIVE = 3
 
@@ -19,6 +19,16 @@ def _path() -> str:
     return next(str(file.locate()) for file in metadata.files("hone-tuner") or [] if file.name == "hone")
 
 
+def _start(words: list[str], progress: bool) -> subprocess.Popen[str]:
+    """A program gets the CPUs of the thread that starts it. That may be pinned, and kernels run on all the process's."""
+    own_cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, allowed_cpus())
+    try:
+        return subprocess.Popen(words, stdout=subprocess.PIPE, stderr=None if progress else subprocess.PIPE, text=True)
+    finally:
+        os.sched_setaffinity(0, own_cpus)
+
+
 def run(command: str, operands: list[str], options: dict[str, Any], progress: bool = False) -> Any:
     """The command's JSON. An option that is None is left out, and one that is a list is repeated."""
     flags = [
@@ -28,7 +38,7 @@ def run(command: str, operands: list[str], options: dict[str, Any], progress: bo
         if value is not None
     ]
     words = [_path(), command, "--json", *flags, "--", *operands]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=None if progress else subprocess.PIPE, text=True) as process:
+    with _start(words, progress) as process:
         try:
             output, messages = process.communicate()
         except BaseException:

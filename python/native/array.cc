@@ -9,6 +9,8 @@
 #include <array>
 #include <cstring>
 
+#include "python/native/gil.h"
+
 namespace hone::python {
 namespace {
 
@@ -67,14 +69,24 @@ bool IsFrom(nb::handle object, std::string_view library) {
       });
 }
 
+// Every call of Python code goes through these two.
+template <typename... Arguments>
+nb::object Call(nb::handle function, Arguments&&... arguments) {
+  return SleepIfEnded([&] { return function(std::forward<Arguments>(arguments)...); });
+}
+
+nb::module_ Import(const char* name) {
+  return SleepIfEnded([&] { return nb::module_::import_(name); });
+}
+
 void ViewDlpack(nb::handle object, void* stream, const char* name, Array& array) {
   const nb::object method = nb::getattr(object, "__dlpack__", nb::none());
   if (method.is_none())
     throw nb::type_error(
         fmt::format("{} is a {}, not an array", name, Py_TYPE(object.ptr())->tp_name).c_str());
   // The capsule is not consumed, so it lets go of the tensor when it is destroyed.
-  array.owner =
-      stream != nullptr ? method(nb::arg("stream") = reinterpret_cast<uintptr_t>(stream)) : method();
+  array.owner = stream != nullptr ? Call(method, nb::arg("stream") = reinterpret_cast<uintptr_t>(stream))
+                                  : Call(method);
   const auto* tensor =
       static_cast<const nb::dlpack::dltensor*>(PyCapsule_GetPointer(array.owner.ptr(), "dltensor"));
   if (tensor == nullptr) throw nb::python_error();
@@ -102,9 +114,9 @@ nb::object NewNumpy(const Type& type, std::span<const int64_t> shape, void* data
   static std::array<nb::handle, kTypes.size()> dtypes;
   nb::handle& dtype = dtypes[&type - kTypes.data()];
   if (!dtype.is_valid()) {
-    if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
-    if (type.code == kBrain) nb::module_::import_("ml_dtypes");
-    dtype = nb::module_::import_("numpy").attr("dtype")(DtypeName(type).c_str()).release();
+    if (SleepIfEnded(PyArray_ImportNumPyAPI) < 0) throw nb::python_error();
+    if (type.code == kBrain) Import("ml_dtypes");
+    dtype = Call(Import("numpy").attr("dtype"), DtypeName(type).c_str()).release();
   }
   PyObject* array = PyArray_NewFromDescr(
       &PyArray_Type, reinterpret_cast<PyArray_Descr*>(dtype.inc_ref().ptr()), static_cast<int>(shape.size()),
@@ -166,19 +178,17 @@ void StoreNumber(nb::handle object, const Type& type, Array& array) {
 void* CurrentStream(nb::handle object) {
   nb::object handle;
   if (IsFrom(object, "torch") && nb::cast<bool>(object.attr("is_cuda")))
-    handle =
-        nb::module_::import_("torch.cuda").attr("current_stream")(object.attr("device")).attr("cuda_stream");
-  if (IsFrom(object, "cupy"))
-    handle = nb::module_::import_("cupy.cuda").attr("get_current_stream")().attr("ptr");
+    handle = Call(Import("torch.cuda").attr("current_stream"), object.attr("device")).attr("cuda_stream");
+  if (IsFrom(object, "cupy")) handle = Call(Import("cupy.cuda").attr("get_current_stream")).attr("ptr");
   return handle.is_valid() ? PyLong_AsVoidPtr(handle.ptr()) : nullptr;
 }
 
 std::pair<nb::object, void*> Allocate(const Parameter& parameter, nb::handle like, bool on_cuda) {
   if (IsFrom(like, "torch")) {
-    const nb::module_ torch = nb::module_::import_("torch");
-    const nb::object tensor = like.attr("new_empty")(
-        nb::cast(parameter.shape), nb::arg("dtype") = torch.attr(DtypeName(*parameter.type).c_str()));
-    return {tensor, PyLong_AsVoidPtr(tensor.attr("data_ptr")().ptr())};
+    const nb::module_ torch = Import("torch");
+    const nb::object tensor = Call(like.attr("new_empty"), nb::cast(parameter.shape),
+                                   nb::arg("dtype") = torch.attr(DtypeName(*parameter.type).c_str()));
+    return {tensor, PyLong_AsVoidPtr(Call(tensor.attr("data_ptr")).ptr())};
   }
   if (on_cuda)
     throw nb::type_error(
@@ -197,8 +207,7 @@ std::pair<nb::object, void*> Allocate(const Parameter& parameter, nb::handle lik
 
 nb::object Publish(nb::object allocated, nb::handle like) {
   // JAX takes aligned host memory as it is.
-  return IsFrom(like, "jax") ? nb::module_::import_("jax").attr("device_put")(allocated)
-                             : std::move(allocated);
+  return IsFrom(like, "jax") ? Call(Import("jax").attr("device_put"), allocated) : std::move(allocated);
 }
 
 }  // namespace hone::python

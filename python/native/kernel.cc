@@ -5,6 +5,8 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "python/native/gil.h"
+
 namespace hone::python {
 namespace {
 
@@ -80,17 +82,16 @@ std::vector<hone_tensor> TensorsOf(std::span<const Array> arrays) {
 }  // namespace
 
 std::string Lookup(hone_library* library, const std::string& workload, const std::string& target) {
-  const nb::gil_scoped_release released;
   const char* json = nullptr;
-  Failure::Check(hone_lookup(library, workload.c_str(), target.c_str(), &json));
+  Failure::Check(WithoutGil([&] { return hone_lookup(library, workload.c_str(), target.c_str(), &json); }));
   return json;
 }
 
-std::string Infer(const std::string& workload, std::span<const Array> constants,
+std::string Infer(hone_library* library, const std::string& workload, std::span<const Array> constants,
                   std::span<const Array> arguments) {
   const char* completed = nullptr;
-  Failure::Check(hone_infer(workload.c_str(), TensorsOf(constants).data(), constants.size(),
-                            TensorsOf(arguments).data(), arguments.size(), &completed));
+  Failure::Check(hone_infer_with(library, workload.c_str(), TensorsOf(constants).data(), constants.size(),
+                                 TensorsOf(arguments).data(), arguments.size(), &completed));
   return completed != nullptr ? completed : "";
 }
 
@@ -106,11 +107,12 @@ Kernel::Kernel(SharedLibrary library, std::string workload, std::string target, 
       target_(std::move(target)),
       on_cuda_(target_.starts_with("cuda")),
       constants_(ViewAll(constants, "a constant")) {
+  Failure::Check(hone_keep_source(library_.get(), workload_.c_str()));
   // A number's type is known only with the sizes.
   for (size_t i = 0; i < constants_.size(); ++i) {
     if (constants_[i].is_number) constants_[i].owner = constants[i];
   }
-  if (const std::string whole = Infer(workload_, constants_, {}); !whole.empty()) {
+  if (const std::string whole = Infer(library_.get(), workload_, constants_, {}); !whole.empty()) {
     Compile(whole, {}, {});
     fixed_ = true;
     constants_.clear();
@@ -147,12 +149,11 @@ const Kernel::Form& Kernel::Compile(const std::string& workload, std::span<PyObj
     CheckArray(constants[i], expected[i], /*on_cuda=*/false, form.any_shape);
     pointers.push_back(constants[i].data);
   }
-  {
-    const nb::gil_scoped_release released;
-    hone_kernel* kernel = nullptr;
-    Failure::Check(hone_compile(library_.get(), workload.c_str(), target_.c_str(), pointers.data(), &kernel));
-    form.kernel = CompiledKernel(kernel);
-  }
+  hone_kernel* kernel = nullptr;
+  Failure::Check(WithoutGil([&] {
+    return hone_compile(library_.get(), workload.c_str(), target_.c_str(), pointers.data(), &kernel);
+  }));
+  form.kernel = CompiledKernel(kernel);
   return forms_.emplace_back(std::move(form));
 }
 
@@ -186,7 +187,7 @@ const Kernel::Form& Kernel::FormFor(std::span<PyObject* const> objects, std::spa
       return form;
     }
   }
-  const std::string whole = Infer(workload_, constants_, arrays);
+  const std::string whole = Infer(library_.get(), workload_, constants_, arrays);
   return Compile(whole.empty() ? workload_ : whole, objects, arrays);
 }
 
@@ -213,10 +214,7 @@ nb::object Kernel::Call(std::span<PyObject* const> objects) {
       std::tie(made[i - arrays.size()], pointers[i]) = Allocate(form.parameters[i], like, on_cuda_);
     }
   }
-  PyThreadState* released = PyEval_SaveThread();
-  const int status = hone_run(form.kernel.get(), pointers.data(), stream);
-  PyEval_RestoreThread(released);
-  Failure::Check(status);
+  Failure::Check(WithoutGil([&] { return hone_run(form.kernel.get(), pointers.data(), stream); }));
 
   if (made.size() < 2) return made.empty() ? nb::none() : Publish(std::move(made[0]), like);
   nb::list outputs;

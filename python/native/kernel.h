@@ -12,7 +12,7 @@ using SharedLibrary = std::shared_ptr<hone_library>;
 // These throw Failure.
 std::string Lookup(hone_library* library, const std::string& workload, const std::string& target);
 // Empty if there are no arguments and sizes are still open.
-std::string Infer(const std::string& workload, std::span<const Array> constants,
+std::string Infer(hone_library* library, const std::string& workload, std::span<const Array> constants,
                   std::span<const Array> arguments);
 
 std::vector<Array> ViewAll(const nb::tuple& objects, const char* what);
@@ -20,7 +20,7 @@ std::vector<Array> ViewAll(const nb::tuple& objects, const char* what);
 // A workload, compiled for each set of sizes that it is called with. The GIL guards it.
 class Kernel {
  public:
-  // It copies the constants.
+  // It copies the constants, and has the library keep the source.
   Kernel(SharedLibrary library, std::string workload, std::string target, const nb::tuple& constants);
   Kernel(const Kernel&) = delete;
   Kernel& operator=(const Kernel&) = delete;

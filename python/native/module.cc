@@ -55,8 +55,15 @@ void Define(nb::module_& module) {
   });
   module.def("infer",
              [](const std::string& workload, const nb::tuple& constants, const nb::tuple& arguments) {
-               return Infer(workload, ViewAll(constants, "a constant"), ViewAll(arguments, "an argument"));
+               return Infer(Open({}).get(), workload, ViewAll(constants, "a constant"),
+                            ViewAll(arguments, "an argument"));
              });
+  module.def("allowed_cpus", [] {
+    const int* cpus = nullptr;
+    size_t count = 0;
+    Failure::Check(hone_allowed_cpus(&cpus, &count));
+    return std::vector(cpus, cpus + count);
+  });
   module.def("link", [](const std::string& library) { Failure::Check(hone_link(library.c_str())); });
 }
 

@@ -3,11 +3,12 @@
 
 #include <string>
 
+#include "runtime/core/thread_owned.h"
 #include "search_spaces/error.h"
 
 namespace hone {
 
-inline thread_local std::string last_error;
+inline std::string& LastError() { return ThreadOwned<std::string, Error>(); }
 
 template <typename Body>
 int Guard(const Body& body) noexcept {
@@ -15,7 +16,7 @@ int Guard(const Body& body) noexcept {
     body();
     return 0;
   } catch (const std::exception& error) {
-    last_error = error.what();
+    LastError() = error.what();
     return 1;
   }
 }

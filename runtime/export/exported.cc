@@ -59,7 +59,7 @@ int hone_exported_run(const hone_exported* kernel, void* const* args, void* work
 
 void hone_exported_release(hone_exported* kernel) { delete kernel; }
 
-const char* hone_exported_error(void) { return hone::last_error.c_str(); }
+const char* hone_exported_error(void) { return hone::LastError().c_str(); }
 
 void hone_exported_set_parallel_for(hone::Launcher* parallel_for, void* context) {
   hone::SetLauncher(parallel_for, context);

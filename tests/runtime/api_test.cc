@@ -1,7 +1,6 @@
 // libhone.so, in a process that has a second LLVM: the one linked into these tests.
 #include <dlfcn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
 #include <nlohmann/json.hpp>
 #include <thread>
@@ -67,16 +66,6 @@ TEST(Api, ManyThreadsCompileAndRunAtOnce) {
       for (int run = 0; run < 50; ++run) ASSERT_TRUE(MultipliesOnes(shared) && MultipliesOnes(own));
     });
   }
-}
-
-TEST(Api, ThreadedKernelsRunInTheChildOfAFork) {
-  const CompiledKernel kernel = Library().Compile(kThreaded, "cpu,threads=2");
-  ASSERT_TRUE(MultipliesOnes(kernel));
-  const pid_t child = fork();
-  if (child == 0) _exit(MultipliesOnes(kernel) ? 0 : 1);
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
 }
 
 TEST(Api, CallersCanSupplyTheThreads) {

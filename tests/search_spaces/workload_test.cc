@@ -84,5 +84,12 @@ TEST(Target, ReadsOptionsAndRefusesBadOnes) {
   EXPECT_THAT(ErrorOf([] { HostTarget("cpu,thread=1"); }), HasSubstr("unknown target option 'thread=1'"));
 }
 
+TEST(Workload, AQuotedWordNeverJoinsItsNeighbours) {
+  const std::vector<std::string> words = {"p.json", "Q=", "X=1,", "Y=2", "=3"};
+  std::string text;
+  for (const std::string& word : words) text += QuoteWord(word) + " ";
+  EXPECT_EQ(SplitWords(text), words);
+}
+
 }  // namespace
 }  // namespace hone
