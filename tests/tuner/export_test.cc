@@ -62,6 +62,38 @@ TEST_F(Export, CodeSaysWhenTheMachineLacksItsInstructions) {
                   "transpose M=8 N=8 was exported for a processor with .*avx2.*, which this one lacks"));
 }
 
+TEST_F(Export, ANamedInstructionSetRunsOnTheOldestProcessorThatHasIt) {
+  if (std::string_view(HONE_QEMU_X86).empty() || std::ranges::count(HostHardware().features, "avx2") == 0)
+    GTEST_SKIP() << "it needs AVX2, and qemu-x86_64 to hide newer instructions";
+  folder_.Write("k.hone", R"(
+      kernel bytes(a: u8[8, 64], b: i8[64, 32]) -> (c: i32[8, 32]) { c[m, n] = sum[k](a[m, k] * b[k, n]) }
+      kernel halves(x: f32[64]) -> (y: f16[64], z: bf16[64]) {
+        y[i] = exp(x[i])
+        z[i] = floor(x[i] + 2.5)
+      })");
+  folder_.Write("a.suite", "k.hone:bytes\nk.hone:halves\ntranspose M=8 N=8\n");
+  // Where the processor has a dot instruction, the champion of the first uses it.
+  Succeed("tune a.suite --target cpu,threads=1,isa=avx2 --trials 1");
+  for (const auto& [isa, processor] : {std::pair("avx2", "Haswell"), std::pair("sse2", "Opteron_G1")}) {
+    const Json kernels =
+        Succeed(fmt::format("export a.suite -o out --target cpu,threads=1,isa={}", isa))["kernels"];
+    EXPECT_EQ(kernels[2]["match"], isa == std::string("avx2") ? "exact" : "compatible");
+    const std::string program = Build(R"(
+        static uint8_t a[8 * 64] = {200, 3};
+        static int8_t b[64 * 32] = {-100};
+        static int32_t c[8 * 32];
+        static float x[64];
+        static uint16_t y[64], z[64];
+        hone_exported *bytes, *halves;
+        if (kernels_bytes_create(&bytes) || kernels_halves_create(&halves)) return puts(hone_exported_error());
+        if (kernels_bytes_run(bytes, a, b, c, NULL) || kernels_halves_run(halves, x, y, z, NULL)) return 1;
+        printf("%d %x %x", c[0], y[63], z[63]);)");
+    EXPECT_EQ(Child({HONE_QEMU_X86, "-cpu", processor, program}, folder_.path()).Wait().out,
+              "-20000 3c00 4000")
+        << isa;
+  }
+}
+
 TEST_F(Export, CudaKernelsLaunchThroughTheDriver) {
   const auto with_driver = [&](std::vector<std::string> command) {
     command.insert(command.begin(), {"/usr/bin/env", "LD_LIBRARY_PATH=" HONE_FAKE_CUDA_FOLDER});

@@ -141,17 +141,11 @@ std::string Archive(const std::vector<std::pair<std::string, std::string>>& obje
 
 ExportedLibrary Export(const std::string& name,
                        const std::vector<std::pair<const Workload*, Schedule>>& kernels,
-                       const Target& given) {
+                       const Target& target) {
   if (name.empty() || name != Identifier(name) || std::isdigit(static_cast<unsigned char>(name[0])) != 0)
     Fail("--name {}: the name starts every symbol, so it must be a C identifier", name);
-  if (given.kind == DeviceKind::kEmulator)
+  if (target.kind == DeviceKind::kEmulator)
     Fail("the emulator's code cannot be exported; export for cpu or cuda");
-  // A GPU's host code only launches, so it asks nothing of the CPU.
-  Target target = given;
-  if (target.IsGpu()) {
-    target.hardware.cpu = "generic";
-    target.hardware.features = target.hardware.absent = {};
-  }
 
   ExportedLibrary library;
   std::set<std::string> taken;
@@ -201,7 +195,7 @@ static inline const hone_exported_code* const* {1}_all(void) {{
 
 #endif
 )",
-      ToString(given), name, ExportRuntimeHeader(), declarations, fmt::join(library.symbols, ",\n      &"));
+      ToString(target), name, ExportRuntimeHeader(), declarations, fmt::join(library.symbols, ",\n      &"));
   return library;
 }
 
