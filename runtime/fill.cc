@@ -21,13 +21,16 @@ using Kind = Fill::Kind;
 constexpr int64_t kBlockElements = 1 << 14;
 
 void Store(ScalarType type, const Value& value, char* element) {
-  // A double does not hold every integer of 64 bits.
+  // An integer wraps, as in C. It is copied, since a double does not hold every integer of 64 bits.
   if (const auto* whole = value.As<int64_t>();
       whole != nullptr && !IsFloat(type) && type != ScalarType::kBool) {
     std::memcpy(element, whole, Bytes(type));
     return;
   }
   const double number = IsFloat(type) ? ToFloat(value) : std::trunc(ToFloat(value));
+  const bool fits = IsFloat(type) ? !std::isfinite(number) || std::isfinite(RoundTo(type, number))
+                                  : type == ScalarType::kBool || RoundTo(type, number) == number;
+  if (!fits) Fail("{} does not fit in {}", ToFloat(value), Traits(type).numpy_name);
   Encode(type, {&number, 1}, element);
 }
 

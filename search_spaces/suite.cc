@@ -213,7 +213,11 @@ Suite ExpandWorkloads(const std::vector<std::string>& words, const OnLoad& on_lo
 
 std::optional<std::string> SuiteLineBeforeWeight(const WorkloadSpec& spec) {
   Words words = {SplitWords(spec.text).at(0)};
-  if (!IsBuiltin(words[0])) words[0] = std::filesystem::absolute(words[0]);
+  if (!IsBuiltin(words[0])) {
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(spec.source.name, ignored)) return std::nullopt;
+    words[0] = std::filesystem::absolute(words[0]);
+  }
   for (const auto& [name, value] : spec.settings) words.push_back(name + "=" + EscapeValue(value));
   std::string line;
   for (const std::string& word : words) line += QuoteWord(word) + " ";

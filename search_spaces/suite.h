@@ -33,7 +33,7 @@ std::string SuiteIdentity(const Suite& suite);
 Suite ExpandWorkloads(const std::vector<std::string>& words, const OnLoad& on_load = {});
 
 // The line that a suite in any folder reads back as this one workload, up to the number of its weight.
-// Nothing if no line can say it, as for a path with a line break.
+// Nothing if no line can say it, as for a path with a line break, or a file that is gone.
 std::optional<std::string> SuiteLineBeforeWeight(const WorkloadSpec& spec);
 
 }  // namespace hone

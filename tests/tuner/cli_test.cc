@@ -6,6 +6,7 @@
 
 #include "results/npy.h"
 #include "results/sqlite.h"
+#include "runtime/fill.h"
 #include "search_spaces/suite.h"
 #include "tests/fixtures/commands.h"
 #include "tuner/measure/clock.h"
@@ -79,6 +80,8 @@ TEST_F(Cli, BadInputGetsOneMessageExitTwoAndWritesNothing) {
       {"run transpose M=2 N=2 --in x=bad.hone --out y=y.npy", "bad.hone is not a .npy file"},
       {"run transpose M=2 N=2 --in z=z.npy", "the kernel's inputs are x"},
       {"show transpose M=2 N=2 --as ptx", "PTX is code for a GPU"},
+      {"db ban transpose M=2 N=2 --schedule ''", "--schedule: its value is empty"},
+      {"lookup transpose M=+-2 N=2", "M=+-2: a size is a whole number"},
       {"db list", "hone.db does not exist"},
       {"polish", "polish"},
   };
@@ -104,6 +107,30 @@ TEST_F(Cli, AKernelsOwnWeightIsNotTakenForTheSuites) {
     lines.push_back(fmt::format("{} x{:.0f}", entry.workload.spec.text.substr(file.size()), entry.weight));
   EXPECT_THAT(lines, testing::ElementsAre(":scaled N=8 weight=0.25 x3", ":scaled N=8 weight=2 x3",
                                           ":sized weight=4 x1", ":other N=8 x5"));
+}
+
+TEST_F(Cli, TheShellsWordsKeepTheirMeaning) {
+  folder_.Write("k.c", "");
+  folder_.Write("p.json", R"({
+    "ConfigurationSpace": {"TuningParameters": [{"Name": "T", "Type": "string", "Values": ["int"]}]},
+    "KernelSpecification": {"Language": "C", "KernelName": "k", "KernelFile": "k.c"}})");
+  EXPECT_EQ(Succeed("lookup p.json 'T=unsigned int'")["schedule"]["T"], "unsigned int");
+  const Exit listed =
+      Child({HONE_PROGRAM, "export", "transpose", "M=1,", "2,", "3", "N", "=", "2", "-o", "out", "--json"},
+            folder_.path())
+          .Wait();
+  EXPECT_EQ(Json::parse(listed.out)["kernels"].size(), 3);
+}
+
+TEST(Fill, AGeneratedValueThatDoesNotFitIsRefused) {
+  const auto generate = [](ScalarType type, const std::string& formula) {
+    const std::vector<python::Variable> index = {{"i", {}}};
+    const Fill fill{.kind = Fill::Kind::kGenerator, .generator = python::Formula(formula, {index})};
+    return ErrorOf([&] { MakeFilled({.name = "x", .type = type, .shape = {4}}, fill, 0); });
+  };
+  EXPECT_EQ(generate(ScalarType::kU8, "i * 85.0"), "no error");
+  EXPECT_THAT(generate(ScalarType::kU8, "i * 100.0"), HasSubstr("300 does not fit in uint8"));
+  EXPECT_THAT(generate(ScalarType::kF16, "i * 30000"), HasSubstr("90000 does not fit in float16"));
 }
 
 TEST_F(Cli, AScalarThatDoesNotFitItsTypeIsRefused) {

@@ -33,15 +33,25 @@ bool IsOneSettingWithSpaces(const std::string& word) {
   return SplitWords(word).size() > 1;
 }
 
+// Whether an argument is one word as it stands. Any other is split, or joined to its neighbours, as on a line
+// of a suite. `next` is the argument after it, or "".
+bool IsWholeWord(const std::string& word, const std::string& next) {
+  std::error_code ignored;
+  if (std::filesystem::exists(word, ignored) ||
+      std::filesystem::exists(word.substr(0, word.rfind(':')), ignored))
+    return true;
+  if (word.find('=') == std::string::npos) return !word.starts_with(',') && !word.ends_with(',');
+  const bool has_empty_value = word.ends_with('=') && next.find('=') != std::string::npos;
+  return has_empty_value || IsOneSettingWithSpaces(word);
+}
+
 // The shell has split the words, unless the whole workload came in quotes. A path is never split.
 std::vector<std::string> Words(const CommonArguments& arguments) {
+  const std::vector<std::string>& given = arguments.workload;
   std::string text;
-  for (const std::string& word : arguments.workload) {
-    std::error_code ignored;
-    const bool path = std::filesystem::exists(word, ignored) ||
-                      std::filesystem::exists(word.substr(0, word.rfind(':')), ignored);
-    const bool whole = path || word.find('=') == std::string::npos || IsOneSettingWithSpaces(word);
-    text += (whole ? QuoteWord(word) : word) + " ";
+  for (size_t i = 0; i < given.size(); ++i) {
+    const bool whole = IsWholeWord(given[i], i + 1 < given.size() ? given[i + 1] : "");
+    text += (whole ? QuoteWord(given[i]) : given[i]) + " ";
   }
   return SplitWords(text);
 }

@@ -70,7 +70,10 @@ ExitCode DumpDatabase(const CommonArguments& common, const std::string& output) 
   // Whoever reads a stream may take for ever, as a pager does, and must not hold up the writers.
   if (output.empty() || Locate(output).is_stream) database.connection().Detach(sql::Storage::kTemporaryFile);
   if (output.empty()) {
-    Dump(database, [](std::string_view line) { fmt::print("{}", line); });
+    Dump(database, [](std::string_view line) {
+      if (std::fwrite(line.data(), 1, line.size(), stdout) != line.size())
+        CheckSystem(-1, "write to standard output");
+    });
   } else {
     WriteFile(output, [&](const Sink& sink) { Dump(database, sink); });
   }

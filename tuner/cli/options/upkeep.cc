@@ -9,6 +9,9 @@
 namespace hone {
 namespace {
 
+// For an option whose absence means something else, so that a shell's unset variable is not taken for that.
+std::string NotEmpty(const std::string& value) { return value.empty() ? "its value is empty" : ""; }
+
 // An operand is a file, or a shell command whose words may name files.
 void GuardFiles(const TrackingArguments& arguments) {
   const auto note_if_file = [](const std::string& word) {
@@ -234,10 +237,12 @@ class UpkeepCommands : public CommandGroup {
     command
         .add_option("--hardware", mark_.hardware,
                     "Another machine's entry, by the start of the id that list shows")
+        ->check(NotEmpty)
         ->type_name("ID");
     if (!rolls_back)
       command
           .add_option("--schedule", mark_.schedule, "This schedule, not the champion's or every marked one")
+          ->check(NotEmpty)
           ->type_name("JSON");
     command.add_option("--reason", mark_.reason, "Why, for the record")->type_name("TEXT");
   }
