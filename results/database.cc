@@ -105,7 +105,7 @@ void Database::WriteJob(const Job& job) {
                     {job.name, job.spent_seconds, int64_t{job.finished}});
 }
 
-void Database::WriteTrial(int64_t context, const Trial& trial, double made_at) {
+void Database::WriteTrial(int64_t context, const Trial& trial) {
   const Measurement& measured = trial.measurement;
   // No two trials of a context share a time, so a merge can tell them apart.
   connection_.Query(
@@ -114,13 +114,13 @@ void Database::WriteTrial(int64_t context, const Trial& trial, double made_at) {
       {context, trial.candidate.schedule, ToJson(trial.candidate.point), measured.object_hash,
        Name(measured.outcome), Name(measured.phase), measured.detail,
        TimeOrNull(measured.outcome == Outcome::kMeasured ? measured.time_ns : 0), int64_t{measured.samples},
-       trial.job, made_at});
+       trial.job, UnixSeconds()});
 }
 
 void Database::Record(const Context& context, std::span<const Trial> trials, const Job& job) {
   connection_.Transaction(Access::kWrite, [&] {
     const int64_t id = Intern(context);
-    for (const Trial& trial : trials) WriteTrial(id, trial, UnixSeconds());
+    for (const Trial& trial : trials) WriteTrial(id, trial);
     WriteJob(job);
   });
 }
@@ -139,13 +139,13 @@ void Database::AcquitIfRetried(const Context& context, Champion champion) {
   if (!convicted_at) return;
   const int64_t id = Intern(context);
   const int64_t passes = connection_.Integer(
-      "SELECT count(*) FROM trials WHERE context = ? AND made_at > ? AND outcome = 'measured' AND schedule = "
-      "?",
+      "SELECT count(*) FROM trials "
+      "WHERE context = ? AND made_at > ? AND outcome = 'measured' AND schedule = ?",
       {id, *convicted_at, champion.candidate.schedule});
   if (passes == 0) return;
   const Measurement acquittal{Outcome::kDuplicate, Phase::kCheck, "it passed the checks that it had failed",
                               champion.object_hash};
-  WriteTrial(id, {champion.candidate, acquittal}, UnixSeconds());
+  WriteTrial(id, {champion.candidate, acquittal});
 }
 
 void Database::Crown(const Context& context, const Champion& champion) {

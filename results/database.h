@@ -82,7 +82,7 @@ class Database {
  private:
   int64_t Intern(const Context& context);
   void WriteJob(const Job& job);
-  void WriteTrial(int64_t context, const Trial& trial, double made_at);
+  void WriteTrial(int64_t context, const Trial& trial);
   void AcquitIfRetried(const Context& context, Champion champion);
 
   sql::Connection connection_;

@@ -147,7 +147,7 @@ void RefuseLosses(Database& old, Database& fresh) {
 }
 
 // Returns the number of champions.
-int64_t Fill(Database& fresh, Database& database, std::optional<Database>& old) {
+int64_t CopyPublished(Database& fresh, Database& database, std::optional<Database>& old) {
   Excerpt excerpt(database);
   Import(fresh, [&](const AddRow& add) {
     add(Table::kSources, {"", ""});
@@ -177,7 +177,7 @@ Publication Publish(Database& database, const std::string& path, bool force) {
     std::optional<Database> old = OpenPublished(path);
     Database fresh(temporary, Access::kWrite);
     fresh.connection().Script("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
-    publication.entries = Fill(fresh, database, old);
+    publication.entries = CopyPublished(fresh, database, old);
     if (old && !force) fresh.connection().Transaction(Access::kRead, [&] { RefuseLosses(*old, fresh); });
     publication.checksum = Checksum(fresh);
     fresh.connection().Query("INSERT INTO publication VALUES (?)", {publication.checksum});

@@ -5,7 +5,6 @@
 #include "results/snapshot.h"
 
 #include <llvm/Support/Endian.h>
-#include <sqlite3.h>
 
 #include <algorithm>
 #include <array>

@@ -1,12 +1,12 @@
 // Reads a SQLite file with no lock, for a reader that cannot get one.
 #pragma once
 
+#include <sqlite3.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
-
-struct sqlite3_file;
 
 namespace hone::sql {
 

@@ -239,12 +239,15 @@ void Connection::BeginReading() {
     Open(SQLITE_OPEN_READWRITE);
     code = TryToBeginReading();
   }
-  while (IsObstacle(code) && !SwitchToSnapshot(code)) {
-    if (PrimaryOf(code) != SQLITE_BUSY || std::chrono::steady_clock::now() >= deadline) Check(code);
+  // A snapshot fails if a commit comes in between, and then the lock may be free.
+  while (IsObstacle(code)) {
+    const bool switched = SwitchToSnapshot(code);
+    const bool may_pass = PrimaryOf(code) == SQLITE_BUSY && std::chrono::steady_clock::now() < deadline;
+    if (!switched && !may_pass) break;
     RollBack();
     code = TryToBeginReading();
+    if (switched) break;
   }
-  if (IsObstacle(code)) code = TryToBeginReading();
   Check(code);
 }
 
