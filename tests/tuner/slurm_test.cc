@@ -6,7 +6,10 @@
 #include <list>
 
 #include "results/files.h"
+#include "search_spaces/text.h"
+#include "search_spaces/workload.h"
 #include "tests/fixtures/commands.h"
+#include "tuner/cli/sbatch_options.h"
 
 namespace hone {
 namespace {
@@ -41,6 +44,7 @@ NodeName=one NodeHostname={1} NodeAddr=127.0.0.1 Port={3}
 NodeName=two NodeHostname={1} NodeAddr=127.0.0.1 Port={4}
 PartitionName=warm Nodes=one,two
 PartitionName=cold Nodes=one,two
+PartitionName=short Nodes=one,two MaxTime=1:02:00 DefaultTime=1
 )",
                                                  home, std::string(host.data(), strcspn(host.data(), ".")),
                                                  ports[0], ports[1], ports[2]));
@@ -108,6 +112,22 @@ PartitionName=cold Nodes=one,two
     return 0;
   }
 
+  // In the first shard of the run under "the runs", whose path it leaves in `shard_`.
+  int64_t StoredTrials() {
+    std::error_code ignored;
+    for (const auto& run : std::filesystem::directory_iterator(folder_ / "the runs", ignored))
+      shard_ = run.path() / "part0-0.db";
+    int64_t count = 0;
+    ErrorOf([&] { count = Query("SELECT count(*) FROM trials", shard_); });
+    return count;
+  }
+
+  // A line for each job that has not ended, in order.
+  std::string Queue(const std::string& format) const {
+    return Ask({"squeue", "-h", "-S", "i", "-o", format});
+  }
+
+  std::string shard_;
   Scratch cluster_;
   std::list<Child> daemons_;
 };
@@ -119,30 +139,86 @@ TEST_F(Slurm, ATaskKilledMidwayIsRequeuedAndThePublishedFileCoversTheSuite) {
           "submit 'my $(model).suite' -p warm:cpu,threads=1 -p cold:cpu,threads=1,cache=cold --shards 2 "
           "--budget 3s --folder 'the runs' -o shipped.db --wait --json"),
       folder_.path());
-  std::string shard;
-  const auto stored_trials = [&] {
-    std::error_code ignored;
-    for (const auto& run : std::filesystem::directory_iterator(folder_ / "the runs", ignored))
-      shard = run.path() / "part0-0.db";
-    int64_t count = 0;
-    ErrorOf([&] { count = Query("SELECT count(*) FROM trials", shard); });
-    return count;
-  };
-  ASSERT_TRUE(Eventually([&] { return stored_trials() > 0; })) << Stop();
-  const pid_t tuner = TunerOf(shard);
+  ASSERT_TRUE(Eventually([&] { return StoredTrials() > 0; })) << Stop();
+  const pid_t tuner = TunerOf(shard_);
   ASSERT_GT(tuner, 0);
   kill(tuner, SIGKILL);
-  const int64_t before = stored_trials();
+  const int64_t before = StoredTrials();
 
   const Exit exit = submission.Wait();
-  const std::filesystem::path run = std::filesystem::path(shard).parent_path();
+  const std::filesystem::path run = std::filesystem::path(shard_).parent_path();
   ASSERT_EQ(exit.code, 0) << exit.err << ReadFile(run / "publish.log") << ReadFile(run / "part0-0.log");
   const std::string job = Json::parse(exit.out)["tuning_jobs"][0];
   EXPECT_THAT(Ask({"scontrol", "show", "job", job + "_0"}), HasSubstr("Restarts=1"));
-  EXPECT_GT(stored_trials(), before);
+  EXPECT_GT(StoredTrials(), before);
   const Json coverage = Succeed("db coverage 'my $(model).suite' --db shipped.db")["hardware"];
   ASSERT_EQ(coverage.size(), 2);
   for (const Json& hardware : coverage) EXPECT_EQ(hardware["exact"].size(), 4);
+}
+
+TEST_F(Slurm, ACancelledTaskCrownsWhatItFoundAndIsNotRequeued) {
+  folder_.Write("a.suite", "matmul M=96 N=96 K=96\n");
+  const Json jobs =
+      Succeed("submit a.suite -p warm:cpu,threads=1 --budget 10m --folder 'the runs' -o shipped.db");
+  const std::string job = jobs["tuning_jobs"][0];
+  ASSERT_TRUE(Eventually([&] { return StoredTrials() > 0; })) << Stop();
+  Ask({"scancel", job});
+  ASSERT_TRUE(Eventually([&] { return Queue("%i").empty(); })) << Stop();
+  const std::filesystem::path run = std::filesystem::path(shard_).parent_path();
+  EXPECT_THAT(ReadFile(run / "part0-0.log"), HasSubstr("interrupted"));
+  EXPECT_THAT(Ask({"scontrol", "show", "job", job}), HasSubstr("Restarts=0"));
+  EXPECT_EQ(Succeed("db list")["entries"].size(), 1) << ReadFile(run / "publish.log");
+}
+
+TEST_F(Slurm, JobsAskForTheirTimeAndKeepTheirOrderWhateverTheUserAdds) {
+  folder_.Write("a.suite", "transpose M=2 N=2\n");
+  const std::string gate =
+      Split(Ask({"sbatch", "--parsable", "-H", "-p", "cold", "-J", "hone", "--wrap=true"}), '\n')[0];
+  const auto submit = [&](const std::string& arguments) {
+    std::vector<std::string> command = HoneCommand("submit a.suite --shards 2 --json " + arguments);
+    command.insert(command.begin(),
+                   {"/usr/bin/env", "SBATCH_ARRAY_INX=5-9", "SBATCH_WAIT=1", "SBATCH_TIMELIMIT=1",
+                    "SBATCH_PARTITION=cold", "SCANCEL_PARTITION=cold"});
+    return Child(command, folder_.path()).Wait();
+  };
+
+  for (const auto& [arguments, reason] : std::map<std::string, std::string>{
+           {"-p warm -p typo --budget 1h -o shipped.db --sbatch=--hold", "the jobs before it are cancelled"},
+           {"-p warm -p short --budget 2h -o shipped.db", "62 minutes that partition short allows"},
+           {"-p warm --budget 1h -o hone.db", "is not a published file"}}) {
+    const Exit exit = submit(arguments);
+    EXPECT_EQ(exit.code, 2);
+    EXPECT_THAT(exit.err, HasSubstr(reason));
+    EXPECT_EQ(Queue("%i"), gate + "\n");
+  }
+
+  const Exit exit =
+      submit("-p warm -p short --budget 1h -o shipped.db --sbatch=-Qd --sbatch=afterok:" + gate);
+  ASSERT_EQ(exit.code, 0) << exit.err;
+  const Json arrays = Json::parse(exit.out)["tuning_jobs"];
+  EXPECT_THAT(Split(Queue("%P %K %l %E"), '\n'),
+              testing::IsSupersetOf(
+                  {fmt::format("warm 0-1 1:05:00 afterok:{}(unfulfilled)", gate),
+                   fmt::format("short 0-1 1:02:00 afterok:{}(unfulfilled)", gate),
+                   fmt::format("warm N/A 30:00 afterany:{}_*(unfulfilled),afterany:{}_*(unfulfilled)",
+                               arrays[0].get<std::string>(), arrays[1].get<std::string>())}));
+}
+
+TEST(SbatchOptions, EverySpellingIsSortedOrRefusedByName) {
+  using testing::ElementsAre;
+  const SbatchOptions options =
+      ReadSbatchOptions(SplitWords("-vdafterok:1 --dep singleton -A ml --comment=-p --time-min=5 --arr=0-3%2 "
+                                   "--qui --wait-all-nodes=1 -Jwrap"),
+                        4);
+  EXPECT_THAT(options.for_arrays, ElementsAre("-dafterok:1", "--dep=singleton", "--arr=0-3%2"));
+  EXPECT_THAT(options.for_every_job,
+              ElementsAre("-v", "-Aml", "--comment=-p", "--time-min=5", "--wait-all-nodes=1", "-Jwrap"));
+  EXPECT_FALSE(options.names_time || options.waits);
+  EXPECT_TRUE(ReadSbatchOptions({"-HW"}, 4).waits);
+  EXPECT_TRUE(ReadSbatchOptions({"-t", "30"}, 4).names_time);
+  for (const std::string word :
+       {"--array=0-1", "-a7", "--part=x", "-px", "--wrap=true", "--test", "-V", "mine.sh", ":", "--"})
+    EXPECT_THAT(ErrorOf([&] { ReadSbatchOptions({word}, 4); }), HasSubstr("--sbatch=" + word + ":"));
 }
 
 }  // namespace
