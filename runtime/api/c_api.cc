@@ -46,7 +46,7 @@ int GuardHoldingForks(const Body& body) {
 }
 
 void AddLayer(hone_library& library, const char* path) {
-  const hone::Database checked(path, hone::sql::Access::kRead);
+  hone::CheckDatabaseFile(path);
   const std::scoped_lock lock(library.mutex);
   library.paths.push_back(std::filesystem::absolute(path));
 }
@@ -73,10 +73,7 @@ Choice Choose(hone_library* library, const char* workload, const char* target) {
   const std::vector<std::string> paths = library->paths;
   choice.miss_log = library->miss_log;
   lock.unlock();
-  std::vector<hone::Database> layers;
-  layers.reserve(paths.size());
-  for (const std::string& path : paths) layers.emplace_back(path, hone::sql::Access::kRead);
-  choice.selection = hone::Select(layers, choice.workload, choice.target);
+  choice.selection = hone::SelectFromFiles(paths, choice.workload, choice.target);
   return choice;
 }
 

@@ -2,17 +2,16 @@
 
 #include "results/files.h"
 #include "results/overwrite_guard.h"
-#include "runtime/hardware.h"
-#include "runtime/selection.h"
 #include "tuner/cli/commands.h"
 #include "tuner/cli/output.h"
+#include "tuner/export/export_target.h"
 #include "tuner/export/exporter.h"
 
 namespace hone {
 
 ExitCode ExportKernels(const CommonArguments& common, const ExportArguments& arguments) {
   const Suite suite = ReadWorkloads(common);
-  const Target target = HostTarget(common.target);
+  const ExportTarget export_target(common.target);
   std::vector<Database> layers = OpenLayers(common);
   const std::filesystem::path folder = arguments.folder;
   const std::string archive = folder / ("lib" + arguments.name + ".a");
@@ -28,11 +27,11 @@ ExitCode ExportKernels(const CommonArguments& common, const ExportArguments& arg
     if (entry.workload.problem)
       Fail("{} is your own source; build it yourself, with the options that `hone lookup --flags` prints",
            entry.workload.spec.text);
-    const Selection selection = Select(layers, entry.workload, target);
+    const Selection selection = export_target.Select(layers, entry.workload);
     matches.push_back(selection.match);
     kernels.emplace_back(&entry.workload, ScheduleFromJson(selection.schedule));
   }
-  const ExportedLibrary library = Export(arguments.name, kernels, target);
+  const ExportedLibrary library = Export(arguments.name, kernels, export_target.target());
   std::filesystem::create_directories(folder);
   WriteFile(archive, library.archive);
   WriteFile(header, library.header);
