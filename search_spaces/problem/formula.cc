@@ -53,7 +53,7 @@ class Parser {
  public:
   Parser(std::string_view text, const Names& names) : text_(text), rest_(text), names_(names) {}
 
-  // Values with commas between them are a list, with brackets or without.
+  // Values with commas between them are a tuple, with brackets or without.
   Term Whole(std::set<int>& uses) {
     Term term = Sequence("", /*always_a_list=*/false);
     Resolve(term, uses);
@@ -163,7 +163,7 @@ class Parser {
     const std::string name = Word();
     if (!Takes("(")) return {.kind = Kind::kVariable, .constant = name};
     Term call = Sequence(")", /*always_a_list=*/true);
-    if (call.kind == Kind::kComprehension) call = Make(Kind::kList, std::move(call));
+    if (call.HasClauses()) call = Make(Kind::kList, std::move(call));
     call.kind = Kind::kCall;
     call.constant = name;
     call.function = FindFunction(name);
@@ -199,7 +199,7 @@ class Parser {
   }
 
   Term Sequence(std::string_view close, bool always_a_list) {
-    Term list{.kind = Kind::kList};
+    Term list{.kind = close == "]" ? Kind::kList : Kind::kTuple};
     while ((close.empty() && list.operands.empty()) || !Sees(close)) {
       list.operands.push_back(Conditional());
       if (list.operands.size() == 1 && Sees("for")) return Comprehension(std::move(list.operands[0]), close);
@@ -211,7 +211,7 @@ class Parser {
   }
 
   Term Comprehension(Term element, std::string_view close) {
-    Term term = Make(Kind::kComprehension, std::move(element));
+    Term term = Make(close == "]" ? Kind::kComprehension : Kind::kGenerator, std::move(element));
     for (const Nested nested(*this); !Takes(close); nested.Deepen()) {
       Term clause{.kind = Kind::kFor};
       if (Takes("if")) {
@@ -241,8 +241,11 @@ class Parser {
       term = {.kind = Kind::kLocal, .slot = static_cast<int>(locals_.rend() - local - 1)};
     } else if (const Variable* variable = FindVariable(term)) {
       term.slot = static_cast<int>(variable - names_.variables.data());
-      variable->values.size() == 1 ? void(term = Constant(variable->values[0]))
-                                   : void(uses.insert(term.slot));
+      if (variable->values.size() == 1) {
+        term = Constant(variable->values[0]);
+      } else {
+        uses.insert(term.slot);
+      }
     } else if (names_.constants.contains(name)) {
       term = Constant(names_.constants.at(name));
     } else if (word.equals_insensitive("true") || word.equals_insensitive("false")) {
@@ -264,7 +267,7 @@ class Parser {
     // A comprehension's element comes first, and sees the variables of all its clauses.
     const size_t outer = locals_.size();
     for (int i = 0; i < Count(term.operands); ++i) {
-      Term& operand = term.operands[term.kind == Kind::kComprehension ? (i + 1) % Count(term.operands) : i];
+      Term& operand = term.operands[term.HasClauses() ? (i + 1) % Count(term.operands) : i];
       Resolve(operand, uses);
       if (operand.kind == Kind::kFor) locals_.push_back(*operand.constant.As<std::string>());
     }

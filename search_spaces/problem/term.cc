@@ -1,5 +1,7 @@
 #include "search_spaces/problem/term.h"
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -36,8 +38,11 @@ Value Range(Arguments arguments) {
     values.emplace_back(i);
     if (__builtin_add_overflow(i, step, &i)) break;
   }
-  return MakeList(std::move(values));
+  return MakeList(std::move(values), Sequence::Kind::kRange);
 }
+
+Value All(Arguments arguments) { return std::ranges::all_of(Elements(Only(arguments)), IsTrue); }
+Value Any(Arguments arguments) { return std::ranges::any_of(Elements(Only(arguments)), IsTrue); }
 
 Value Sum(Arguments arguments) {
   Value total = int64_t{0};
@@ -69,8 +74,8 @@ const std::map<std::string_view, Function*>& Functions() {
       {"abs", Absolute},
       {"list", [](Arguments given) { return MakeList(Elements(Only(given))); }},
       {"len", [](Arguments given) -> Value { return int64_t{std::ssize(Elements(Only(given)))}; }},
-      {"all", [](Arguments given) -> Value { return std::ranges::all_of(Elements(Only(given)), IsTrue); }},
-      {"any", [](Arguments given) -> Value { return std::ranges::any_of(Elements(Only(given)), IsTrue); }},
+      {"all", All},
+      {"any", Any},
       {"int", [](Arguments given) -> Value { return Truncate(Only(given)); }},
       {"float", [](Arguments given) -> Value { return ToFloat(Only(given)); }},
       {"bool", [](Arguments given) -> Value { return IsTrue(Only(given)); }},
@@ -108,7 +113,8 @@ class Evaluator {
       case Kind::kComparison: {
         Value left = Of(operands[0]);
         for (size_t i = 1; i < operands.size(); ++i) {
-          Value right = Charged(Of(operands[i]));
+          const auto is_left = [&](const Value& one) { return IsTrue(Apply(Operator::kEqual, one, left)); };
+          Value right = Charged(Until(operands[i], is_left));
           if (!IsTrue(Apply(term.operators[i - 1], left, right))) return false;
           left = std::move(right);
         }
@@ -126,6 +132,8 @@ class Evaluator {
         return Of(operands[IsTrue(Of(operands[1])) ? 0 : 2]);
       case Kind::kList:
         return Charged(MakeList(OfEach(operands)));
+      case Kind::kTuple:
+        return Charged(MakeList(OfEach(operands), Sequence::Kind::kTuple));
       case Kind::kSubscript: {
         const Value list = Of(operands[0]);
         const int64_t index = ToInteger(Of(operands[1]));
@@ -134,12 +142,10 @@ class Evaluator {
         return Elements(list)[index < 0 ? index + count : index];
       }
       case Kind::kCall:
-        return Charged(term.function(OfEach(operands)));
-      case Kind::kComprehension: {
-        std::vector<Value> elements;
-        Comprehend(operands[0], std::span(operands).subspan(1), elements);
-        return MakeList(std::move(elements));
-      }
+        return Charged(Call(term));
+      case Kind::kComprehension:
+      case Kind::kGenerator:
+        return Collect(term, [](const Value& /*element*/) { return false; });
       case Kind::kFor:
         break;
     }
@@ -147,6 +153,8 @@ class Evaluator {
   }
 
  private:
+  using IsLast = llvm::function_ref<bool(const Value&)>;
+
   // Only lists and strings make a formula costlier than it is long.
   Value Charged(Value value) {
     if (value.As<List>() != nullptr) steps_ += std::ssize(Elements(value)) + 1;
@@ -161,18 +169,38 @@ class Evaluator {
     return values;
   }
 
-  void Comprehend(const Term& element, std::span<const Term> clauses, std::vector<Value>& elements) {
-    if (clauses.empty()) return elements.push_back(Charged(Of(element)));
-    if (clauses[0].kind != Kind::kFor) {
-      if (IsTrue(Of(clauses[0]))) Comprehend(element, clauses.subspan(1), elements);
-      return;
-    }
+  Value Call(const Term& call) {
+    if ((call.function != All && call.function != Any) || call.operands.size() != 1)
+      return call.function(OfEach(call.operands));
+    const auto decides = [&](const Value& element) { return IsTrue(element) == (call.function == Any); };
+    return call.function(std::vector{Charged(Until(call.operands[0], decides))});
+  }
+
+  // A generator's elements after the one that decides are never computed, so they cannot fail.
+  Value Until(const Term& term, IsLast is_last) {
+    return term.kind == Kind::kGenerator ? Collect(term, is_last) : Of(term);
+  }
+
+  Value Collect(const Term& term, IsLast is_last) {
+    std::vector<Value> elements;
+    Comprehend(term.operands[0], std::span(term.operands).subspan(1), is_last, elements);
+    return MakeList(std::move(elements));
+  }
+
+  // Returns whether it met the last element.
+  bool Comprehend(const Term& element, std::span<const Term> clauses, IsLast is_last,
+                  std::vector<Value>& elements) {
+    if (clauses.empty()) return is_last(elements.emplace_back(Charged(Of(element))));
+    if (clauses[0].kind != Kind::kFor)
+      return IsTrue(Of(clauses[0])) && Comprehend(element, clauses.subspan(1), is_last, elements);
     const Value list = Charged(Of(clauses[0].operands[0]));
     for (const Value& value : Elements(list)) {
       locals_.push_back(value);
-      Comprehend(element, clauses.subspan(1), elements);
+      const bool met = Comprehend(element, clauses.subspan(1), is_last, elements);
       locals_.pop_back();
+      if (met) return true;
     }
+    return false;
   }
 
   Arguments variables_;

@@ -26,9 +26,11 @@ struct Term {
     kNot,
     kConditional,  // operands[0] if operands[1] else operands[2]
     kList,
+    kTuple,
     kSubscript,  // operands[0][operands[1]]
     kCall,
     kComprehension,  // the element, then its clauses: each a kFor or a condition
+    kGenerator,      // the same, but all, any and `in` take only the elements that they need
     kFor,
   };
 
@@ -38,6 +40,8 @@ struct Term {
   Value constant;
   int slot = 0;
   Function* function = nullptr;
+
+  bool HasClauses() const { return kind == Kind::kComprehension || kind == Kind::kGenerator; }
 };
 
 Value Evaluate(const Term& term, std::span<const Value> variables);

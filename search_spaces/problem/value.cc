@@ -15,6 +15,8 @@ using enum Operator;
 bool IsInteger(const Value& value) { return value.As<int64_t>() != nullptr || value.As<bool>() != nullptr; }
 bool IsNumber(const Value& value) { return IsInteger(value) || value.As<double>() != nullptr; }
 
+Sequence::Kind KindOf(const Value& list) { return (*list.As<List>())->kind; }
+
 [[noreturn]] void FailOverflow() { Fail("an integer exceeds 64 bits"); }
 
 int64_t Product(int64_t a, int64_t b) {
@@ -97,7 +99,7 @@ long double Exact(const Value& value) {
 std::partial_ordering Order(const Value& a, const Value& b, bool for_equality) {
   if (IsInteger(a) && IsInteger(b)) return ToInteger(a) <=> ToInteger(b);
   if (IsNumber(a) && IsNumber(b)) return Exact(a) <=> Exact(b);
-  if (a.index() != b.index()) {
+  if (a.index() != b.index() || (a.As<List>() != nullptr && KindOf(a) != KindOf(b))) {
     if (!for_equality) Fail("{} and {} cannot be ordered", Repr(a), Repr(b));
     return std::partial_ordering::unordered;
   }
@@ -138,7 +140,7 @@ Value OnSequences(Operator op, const Value& a, const Value& b) {
        --i)
     append(a);
   if (op == kAdd) append(b);
-  return MakeList(std::move(joined));
+  return MakeList(std::move(joined), KindOf(a));
 }
 
 int64_t Weight(const std::vector<Value>& elements) {
@@ -150,9 +152,9 @@ int64_t Weight(const std::vector<Value>& elements) {
 
 }  // namespace
 
-Value MakeList(std::vector<Value> elements) {
+Value MakeList(std::vector<Value> elements, Sequence::Kind kind) {
   if (Weight(elements) > kMaxListLength) Fail("a list has at most {} elements", kMaxListLength);
-  return std::make_shared<const std::vector<Value>>(std::move(elements));
+  return std::make_shared<const Sequence>(Sequence{std::move(elements), kind});
 }
 
 Value Apply(Operator op, const Value& left, const Value& right) {
@@ -191,7 +193,7 @@ double ToFloat(const Value& value) {
 
 const std::vector<Value>& Elements(const Value& value) {
   if (value.As<List>() == nullptr) Fail("{:.40} is not a list", Repr(value));
-  return **value.As<List>();
+  return (*value.As<List>())->elements;
 }
 
 std::string Repr(const Value& value) {

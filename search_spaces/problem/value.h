@@ -11,8 +11,8 @@
 
 namespace hone::python {
 
-struct Value;
-using List = std::shared_ptr<const std::vector<Value>>;
+struct Sequence;
+using List = std::shared_ptr<const Sequence>;
 
 struct Value : std::variant<int64_t, double, bool, std::string, List> {
   using variant::variant;
@@ -23,8 +23,16 @@ struct Value : std::variant<int64_t, double, bool, std::string, List> {
   }
 };
 
+struct Sequence {
+  // Two kinds are never equal, whatever their elements.
+  enum class Kind : uint8_t { kList, kTuple, kRange };
+
+  std::vector<Value> elements;
+  Kind kind = Kind::kList;
+};
+
 // Throws Error past kMaxListLength.
-Value MakeList(std::vector<Value> elements);
+Value MakeList(std::vector<Value> elements, Sequence::Kind kind = Sequence::Kind::kList);
 
 class DivisionByZero : public Error {
  public:
@@ -46,7 +54,7 @@ int64_t Truncate(const Value& value);   // of any number
 double ToFloat(const Value& value);
 const std::vector<Value>& Elements(const Value& value);
 
-// As Python writes it.
+// As Python writes it, but every sequence as a list.
 std::string Repr(const Value& value);
 
 }  // namespace hone::python

@@ -35,6 +35,11 @@ TEST(Formula, MeansWhatPythonDoes) {
       {"ProblemSize[0] + ProblemSize[-1], 1 if a in (1, 3) else 2, a not in [3]", "[47, 1, False]"},
       {"round(2.5), round(3.5), int(-2.7), math.ceil(7 / 2), abs(-one), 1_000, 0x10, 1e-2, .5",
        "[2, 4, -2, 4, 1, 1000, 16, 0.01, 0.5]"},
+      {"any(a % e == 0 for e in [3, 0]), all(a % e for e in [1, 0]), 1 in (3 // e for e in [3, 0])",
+       "[True, False, True]"},
+      {"any([a % e == 0 for e in [3, 0]])", "division by zero"},
+      {"(a, 1) in [(3, 1)], (a, 1) in [[3, 1]], range(2) == [0, 1], list((0, 1)) == [0, 1]",
+       "[True, False, False, True]"},
       {"9007199254740993 == 9007199254740992.0, [0] * 2, ('a' + \"b\",)", "[False, [0, 0], ['ab']]"}};
   for (const auto& [text, expected] : cases) EXPECT_EQ(Shown(text), expected) << text;
 }
