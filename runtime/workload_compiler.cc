@@ -24,7 +24,7 @@ jit::Level ParseLevel(const std::string& text) {
 // The compiler's flags, and then the knobs.
 jit::CompileOptions SourceOptions(const Problem& problem, const Macros& macros, const Target& target) {
   jit::CompileOptions options{.level = jit::Level::kO3};
-  for (const std::string& flag : target.IsGpu() ? std::vector<std::string>() : OptionsOf(problem, macros)) {
+  for (const std::string& flag : target.IsGpu() ? std::vector<std::string>() : CpuOptions(problem, macros)) {
     if (flag.starts_with("-O")) options.level = ParseLevel(flag.substr(2));
     if (flag == "-fno-vectorize" || flag == "-fno-tree-vectorize") options.loop_vectorizer = false;
     if (flag == "-fno-slp-vectorize" || flag == "-fno-tree-slp-vectorize") options.slp_vectorizer = false;
@@ -53,7 +53,7 @@ jit::CompileOptions SourceOptions(const Problem& problem, const Macros& macros, 
 KernelObject CompileProblem(const Problem& problem, const Target& target, const Configuration& configuration,
                             const std::function<void(jit::CompileOptions&)>& inspect) {
   if (target.IsGpu() && problem.launch) RequireLaunchable(ShapeOf(*problem.launch, configuration));
-  jit::CompileOptions options = SourceOptions(problem, MacrosOf(problem.parameters, configuration), target);
+  jit::CompileOptions options = SourceOptions(problem, MacrosOf(problem, configuration), target);
   options.assembly = target.IsGpu();
   options.generates_code = target.kind != DeviceKind::kEmulator;
   inspect(options);

@@ -16,7 +16,7 @@ struct File {
 };
 
 struct Request {
-  std::vector<File> files;  // the first is compiled; the others stand in for what is on disk
+  std::vector<File> files;  // the first is compiled; clang may read only these and its own headers
 
   // For clang. What the files' first includes declare is kept for requests with the same key and arguments.
   std::vector<std::string> arguments;

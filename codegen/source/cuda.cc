@@ -64,6 +64,13 @@ std::vector<int64_t> ParameterBytes(llvm::StringRef ptx, const std::string& kern
   return bytes;
 }
 
+// NVRTC has one kind of folder, and takes each option as one word.
+std::string NvrtcOption(const CompilerOption& option) {
+  if (option.kind == CompilerOption::Kind::kHeaderFolder) return "-I" + option.value;
+  if (option.flag == "-include") return "--pre-include=" + option.value;
+  return option.flag + option.value;
+}
+
 }  // namespace
 
 std::vector<plugin::File> StandInHeaders() {
@@ -90,11 +97,9 @@ std::string FindLibdevice() {
 }
 
 Ptx CompileWithNvrtc(const Problem& problem, const std::string& text, const Macros& macros,
-                     std::vector<std::string> options, int arch) {
-  // These are nvcc's.
-  std::erase_if(options, [](const std::string& option) {
-    return option.starts_with("-O") || option.starts_with("-arch");
-  });
+                     const CompilerOptions& given, int arch) {
+  std::vector<std::string> options;
+  for (const CompilerOption& option : given) options.push_back(NvrtcOption(option));
   options.insert(options.end(),
                  {fmt::format("--gpu-architecture=compute_{}", arch), "-I" + (Toolkit() / "include").string(),
                   "-I" + fs::path(problem.files[0].name).parent_path().string()});

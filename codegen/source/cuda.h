@@ -23,6 +23,6 @@ struct Ptx {
 };
 // `text` stands for the problem's first file. Throws Error with the compiler's messages.
 Ptx CompileWithNvrtc(const Problem& problem, const std::string& text, const Macros& macros,
-                     std::vector<std::string> options, int arch);
+                     const CompilerOptions& given, int arch);
 
 }  // namespace hone

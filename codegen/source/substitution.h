@@ -1,25 +1,29 @@
-// How parameters reach a user's source.
+// How parameters reach a user's source, its compiler and its launch.
 #pragma once
 
-#include <map>
 #include <string>
 
+#include "codegen/abi.h"
 #include "search_spaces/problem/problem.h"
 
 namespace hone {
 
-// Each value's source text, by name.
-using Macros = std::map<std::string, std::string>;
 Macros MacrosOf(const Parameters& parameters, const Configuration& configuration);
+// With those that Kernel Tuner adds, if the problem is written for it.
+Macros MacrosOf(const Problem& problem, const Configuration& configuration);
+
+// A GPU kernel's, with the dynamic shared memory that the problem asks for.
+LaunchShape ShapeOf(const LaunchFormulas& launch, const Configuration& configuration);
 
 // Whether a parameter of this name sets an option of LLVM or MLIR.
 bool IsCompilerKnob(std::string_view name);
 
-// Replaces each ${NAME}. With `bare`, also each NAME that is a word of its own in LLVM IR or MLIR, outside
-// quotes.
-std::string Substitute(std::string_view text, const Macros& macros, bool bare);
-
 // The problem's options with parameters substituted.
-std::vector<std::string> OptionsOf(const Problem& problem, const Macros& macros);
+CompilerOptions OptionsOf(const Problem& problem, const Macros& macros);
+// hone's defaults and then those, less any that asks for the native processor: the target names it.
+std::vector<std::string> CpuOptions(const Problem& problem, const Macros& macros);
+bool NamesProcessor(const std::vector<std::string>& options);
+// Less nvcc's for the host's code, and any that names a GPU.
+CompilerOptions CudaOptions(const Problem& problem, const Macros& macros);
 
 }  // namespace hone

@@ -21,25 +21,26 @@ using Words = std::vector<std::string>;
 // Where clang finds the files that are hone's.
 constexpr const char* kBuiltInFolder = "/hone-built-in/";
 
-// Removes the linker's options, and returns the libraries that they name.
-Words TakeLibraries(Words& options) {
+// The libraries that the linker's options name.
+Words LibrariesOf(const CompilerOptions& options) {
   Words libraries;
-  for (const std::string& option : options) {
+  for (const CompilerOption& option : options) {
     // The process has these, and their .so files are scripts.
-    if (!option.starts_with("-l") ||
-        llvm::is_contained({"-lm", "-lc", "-lpthread", "-ldl", "-lrt", "-lstdc++", "-lineinfo"}, option))
+    if (option.kind != CompilerOption::Kind::kLibrary ||
+        llvm::is_contained({"m", "c", "pthread", "dl", "rt", "stdc++"}, option.value))
       continue;
-    const std::string file = fmt::format("lib{}.so", option.substr(2));
-    const auto folder = std::ranges::find_if(options, [&](const std::string& other) {
-      return other.starts_with("-L") && fs::exists(fs::path(other.substr(2)) / file);
+    const std::string file = fmt::format("lib{}.so", option.value);
+    const auto folder = std::ranges::find_if(options, [&](const CompilerOption& other) {
+      return other.kind == CompilerOption::Kind::kLibraryFolder && fs::exists(fs::path(other.value) / file);
     });
-    libraries.push_back(folder != options.end() ? (fs::path(folder->substr(2)) / file).string() : file);
+    libraries.push_back(folder != options.end() ? (fs::path(folder->value) / file).string() : file);
   }
-  std::erase_if(options, [](const std::string& option) {
-    return option.starts_with("-l") || option.starts_with("-L") || option.starts_with("-Wl,") ||
-           option == "-shared";
-  });
   return libraries;
+}
+
+bool IsForLinker(std::string_view option) {
+  return option.starts_with("-l") || option.starts_with("-L") || option.starts_with("-Wl,") ||
+         option == "-shared";
 }
 
 void LinkLibdevice(llvm::Module& module) {
@@ -57,13 +58,12 @@ class Translator {
   Translator(const Problem& problem, const Configuration& configuration, const Target& target)
       : problem_(problem),
         target_(target),
-        macros_(MacrosOf(problem.parameters, configuration)),
-        options_(OptionsOf(problem, macros_)),
+        macros_(MacrosOf(problem, configuration)),
         source_(problem.files[0]) {
-    result_.libraries = TakeLibraries(options_);
+    result_.libraries = LibrariesOf(OptionsOf(problem, macros_));
     if (target.IsGpu() && problem.launch) shape_ = ShapeOf(*problem.launch, configuration);
     if (problem.language >= Language::kLlvm) source_.text = Substitute(source_.text, macros_, /*bare=*/true);
-    if (problem.for_kernel_tuner) FollowKernelTuner();
+    if (problem.for_kernel_tuner && problem.language == Language::kCuda) SpellUnrollFactors();
     for (const ProblemArgument& argument : problem.arguments) {
       if (argument.tensor.role == Role::kConstant) variables_.insert(argument.tensor.name);
     }
@@ -82,14 +82,8 @@ class Translator {
   }
 
  private:
-  void FollowKernelTuner() {
-    macros_["kernel_tuner"] = "1";
-    if (problem_.language != Language::kCuda) return;
-    for (size_t axis = 0; axis < shape_.blocks.size(); ++axis) {
-      macros_.try_emplace(fmt::format("grid_size_{}", "xyz"[axis]), std::to_string(shape_.blocks[axis]));
-      macros_.try_emplace(fmt::format("block_size_{}", "xyz"[axis]), std::to_string(shape_.threads[axis]));
-    }
-    // NVRTC expands no macro in this pragma. A factor of 0 leaves the loop to the compiler.
+  // NVRTC expands no macro in this pragma. A factor of 0 leaves the loop to the compiler.
+  void SpellUnrollFactors() {
     Words lines = Split(source_.text, '\n');
     const llvm::Regex pragma(
         "^[ \t]*#pragma[ \t]+unroll[ \t(]+([A-Za-z0-9_]*loop_unroll_factor[A-Za-z0-9_]*)");
@@ -102,16 +96,11 @@ class Translator {
   }
 
   Words CpuArguments() const {
-    Words words = {problem_.language == Language::kC ? "-xc" : "-xc++", "-fPIC", "-fno-math-errno"};
-    // As in Kernel Tuner.
-    if (source_.text.find("#include <omp.h>") != std::string::npos) words.emplace_back("-fopenmp");
-    bool names_processor = false;
-    for (const std::string& option : options_) {
-      if (option.ends_with("=native")) continue;
-      names_processor |= option.starts_with("-march=") || option.starts_with("-mcpu=");
-      words.push_back(option);
-    }
-    if (names_processor) return words;
+    Words options = CpuOptions(problem_, macros_);
+    std::erase_if(options, IsForLinker);
+    Words words = {problem_.language == Language::kC ? "-xc" : "-xc++", "-fPIC"};
+    llvm::append_range(words, options);
+    if (NamesProcessor(options)) return words;
     const Hardware& hardware = target_.hardware;
     words.insert(words.end(), {"-Xclang", "-target-cpu", "-Xclang", hardware.cpu});
     const auto add = [&](const char* sign, const std::string& feature) {
@@ -119,7 +108,7 @@ class Translator {
     };
     for (const std::string& feature : hardware.features) add("+", feature);
     for (const std::string& feature : hardware.absent) add("-", feature);
-    for (const std::string& option : options_) {
+    for (const std::string& option : options) {
       if (option.starts_with("-mno-") && llvm::is_contained(hardware.features, option.substr(5)))
         add("-", option.substr(5));
     }
@@ -129,6 +118,7 @@ class Translator {
   // Of NVRTC's options, only those that change what the source means.
   Words CudaArguments() const {
     Words words = {"-xcuda",
+                   "-O3",
                    "--cuda-device-only",
                    "-nocudainc",
                    "-nocudalib",
@@ -138,9 +128,12 @@ class Translator {
                    kBuiltInFolder,
                    "-include",
                    std::string(kBuiltInFolder) + "prelude"};
-    const llvm::Regex kept("^(-[DUI]|-isystem|--?std=)");
-    std::ranges::copy_if(options_, std::back_inserter(words),
-                         [&](const std::string& option) { return kept.match(option); });
+    CompilerOptions options = CudaOptions(problem_, macros_);
+    std::erase_if(options, [](const CompilerOption& option) {
+      const bool names_standard = option.flag.starts_with("-std=") || option.flag.starts_with("--std=");
+      return IsForLinker(option.flag) || (option.kind == CompilerOption::Kind::kOther && !names_standard);
+    });
+    llvm::append_range(words, Spell(options));
     return words;
   }
 
@@ -148,11 +141,11 @@ class Translator {
     const bool cuda = problem_.language == Language::kCuda;
     const std::string text =
         source_.text + KernelMarker(problem_.kernel, problem_.language != Language::kC, cuda);
-    plugin::Request request{.files = {{source_.name, text}},
-                            .arguments = {"-O3", fmt::format("-fmacro-prefix-map={}/=",
-                                                             fs::path(source_.name).parent_path().string())},
-                            .macros = macros_,
-                            .key = problem_.source_hash + problem_.identity};
+    plugin::Request request{
+        .files = {{source_.name, text}},
+        .arguments = {fmt::format("-fmacro-prefix-map={}/=", fs::path(source_.name).parent_path().string())},
+        .macros = macros_,
+        .key = problem_.source_hash + problem_.identity};
     llvm::append_range(request.arguments, cuda ? CudaArguments() : CpuArguments());
     for (const Source& file : std::span(problem_.files).subspan(1))
       request.files.push_back({file.name, file.text});
@@ -190,7 +183,9 @@ class Translator {
   }
 
   void FromNvrtc() {
-    Ptx ptx = CompileWithNvrtc(problem_, source_.text, macros_, options_, target_.hardware.gpu.arch);
+    CompilerOptions options = CudaOptions(problem_, macros_);
+    std::erase_if(options, [](const CompilerOption& option) { return IsForLinker(option.flag); });
+    Ptx ptx = CompileWithNvrtc(problem_, source_.text, macros_, options, target_.hardware.gpu.arch);
     CheckParameters(problem_, ptx.parameter_bytes);
     result_.ptx = std::move(ptx.text);
     result_.ptx_kernel = std::move(ptx.kernel);
@@ -239,7 +234,6 @@ class Translator {
   const Problem& problem_;
   const Target& target_;
   Macros macros_;
-  Words options_;
   Source source_;
   LaunchShape shape_;
   std::set<std::string> variables_;
@@ -254,17 +248,11 @@ void RequireToolchain(const Problem& problem, const Target& target) {
     Fail("the kernel is for a {}, and the target is {}; use --target {}", cuda ? "GPU" : "CPU",
          ToString(target), cuda ? "cuda or --target emulator" : "cpu");
   }
-  cuda&& target.kind == DeviceKind::kCuda ? RequireNvrtc() : RequireFrontEnd(problem.language);
-}
-
-LaunchShape ShapeOf(const LaunchFormulas& launch, const Configuration& configuration) {
-  const auto count = [&](const python::Formula& formula) {
-    return Truncate(formula.Evaluate(configuration));
-  };
-  LaunchShape shape{.shared_bytes = count(launch.shared_bytes)};
-  std::ranges::transform(launch.blocks, shape.blocks.begin(), count);
-  std::ranges::transform(launch.threads, shape.threads.begin(), count);
-  return shape;
+  if (cuda && target.kind == DeviceKind::kCuda) {
+    RequireNvrtc();
+  } else {
+    RequireFrontEnd(problem.language);
+  }
 }
 
 Translation Translate(const Problem& problem, const Configuration& configuration, const Target& target) {

@@ -26,9 +26,6 @@ struct Translation {
 // Throws Error if the language does not suit the target, or its compiler is missing.
 void RequireToolchain(const Problem& problem, const Target& target);
 
-// A GPU kernel's, with the dynamic shared memory that the problem asks for.
-LaunchShape ShapeOf(const LaunchFormulas& launch, const Configuration& configuration);
-
 // Throws Error with the compiler's messages.
 Translation Translate(const Problem& problem, const Configuration& configuration, const Target& target);
 

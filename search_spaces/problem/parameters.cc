@@ -1,5 +1,7 @@
 #include "search_spaces/problem/parameters.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -85,6 +87,27 @@ Configuration DefaultConfiguration(const Parameters& parameters) {
 std::string SourceText(const Value& value) {
   if (const auto* text = value.As<std::string>()) return *text;
   return value.As<bool>() != nullptr ? std::to_string(ToInteger(value)) : Repr(value);
+}
+
+std::string Substitute(std::string_view text, const Macros& macros, bool bare) {
+  // A sigil makes a word the name of something else.
+  const auto in_word = [](char c) { return llvm::isAlnum(c) || llvm::StringRef("_.%@#!^").contains(c); };
+  std::string result;
+  bool quoted = false;
+  for (llvm::StringRef rest = text; !rest.empty();) {
+    llvm::StringRef token = in_word(rest[0]) ? rest.take_while(in_word) : rest.take_front();
+    llvm::StringRef name = bare && !quoted ? token : "";
+    if (rest.starts_with("${")) {
+      name = rest.drop_front(2).take_while(in_word);
+      if (rest.substr(2 + name.size()).starts_with('}')) token = rest.take_front(name.size() + 3);
+      if (token.size() == 1) name = "";
+    }
+    const auto found = macros.find(name.str());
+    result += found != macros.end() ? found->second : token;
+    quoted = token != "\n" && quoted != (token == "\"");
+    rest = rest.drop_front(token.size());
+  }
+  return result;
 }
 
 }  // namespace hone

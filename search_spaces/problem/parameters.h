@@ -1,6 +1,7 @@
 // The tuning parameters of a user's own source, and the conditions on them.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -32,5 +33,12 @@ Configuration DefaultConfiguration(const Parameters& parameters);
 
 // As the value stands in source code.
 std::string SourceText(const python::Value& value);
+
+// Each value's source text, by name.
+using Macros = std::map<std::string, std::string>;
+
+// Replaces each ${NAME}. With `bare`, also each NAME that is a word of its own in LLVM IR or MLIR, outside
+// quotes.
+std::string Substitute(std::string_view text, const Macros& macros, bool bare);
 
 }  // namespace hone

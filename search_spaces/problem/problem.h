@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "search_spaces/language/source.h"
-#include "search_spaces/problem/parameters.h"
+#include "search_spaces/problem/compiler_options.h"
 #include "search_spaces/program.h"
 
 namespace hone {
@@ -50,8 +50,9 @@ struct Problem {
   Parameters parameters;
   Language language = Language::kC;
   std::string kernel;
-  std::vector<Source> files;         // the kernel's, then those that it may include; by absolute path
-  std::vector<std::string> options;  // for the compiler, with paths made absolute
+  std::vector<Source> files;  // the kernel's, then those that its compiler may read; by absolute path
+  CompilerOptions options;
+  std::string folder;  // that paths in the options start from
   std::optional<LaunchFormulas> launch;
   std::vector<ProblemArgument> arguments;
   bool for_kernel_tuner = false;  // its kernels expect some more macros
@@ -63,7 +64,12 @@ struct Problem {
   // The file's own budget; 0 for none.
   double budget_seconds = 0;
   int64_t budget_trials = 0;
+
+  // Whether any of the files has the word in it.
+  bool Mentions(std::string_view word) const;
 };
+
+bool HasCxxExtension(const std::filesystem::path& file);
 
 // Its arguments, as an opaque program's tensors.
 Program ProgramOf(const Problem& problem);

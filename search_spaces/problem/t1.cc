@@ -1,5 +1,6 @@
 #include "search_spaces/problem/t1.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
@@ -21,8 +22,6 @@ using Json = nlohmann::ordered_json;
 using python::Formula;
 using python::Operator;
 using python::Value;
-
-constexpr std::string_view kAxes = "XYZ";
 
 bool InName(char c) { return llvm::isAlnum(c) || c == '_'; }
 bool Less(const Value& a, const Value& b) { return IsTrue(Apply(Operator::kLess, a, b)); }
@@ -142,98 +141,88 @@ Language LanguageOf(const Field& kernel, const fs::path& file) {
         "points",
         names[number]);
   // Kernel Tuner calls both C.
-  const bool cxx = file.extension() == ".cpp" || file.extension() == ".cc" || file.extension() == ".cxx";
-  return number == 0 && cxx ? Language::kCxx : static_cast<Language>(number);
+  return number == 0 && HasCxxExtension(file) ? Language::kCxx : static_cast<Language>(number);
 }
 
-// Kernel Tuner's grid is ProblemSize over the divisors. KTT's is GlobalSize, in blocks or in threads.
-LaunchFormulas ReadLaunch(const Field& kernel, const python::Names& names, const std::string& shared_bytes) {
-  const auto along = [&](std::string_view key, int axis, const std::string& otherwise) {
-    const std::optional<Field> sizes = kernel.Find(key);
-    const std::optional<Field> size = sizes ? sizes->Find(kAxes.substr(axis, 1)) : std::nullopt;
-    return size ? size->ToFormula(names).text() : otherwise;
+// It is written into the source, and may name a template's instance.
+std::string KernelName(const Field& kernel) {
+  const auto checked = [](const Field& field, std::string_view punctuation, std::string_view what) {
+    std::string text = field.Text();
+    const auto allowed = [&](char c) { return InName(c) || punctuation.find(c) != std::string_view::npos; };
+    if (text.empty() || !std::ranges::all_of(text, allowed)) field.Refuse(fmt::format("it is not {}", what));
+    return text;
   };
-  const std::vector<Field> problem_size = kernel.Items("ProblemSize");
-  const std::optional<Field> unit = kernel.Find("GlobalSizeType");
-  LaunchFormulas launch{.shared_bytes = Formula(shared_bytes, names)};
-  for (int axis = 0; axis < 3; ++axis) {
-    const std::string usual = fmt::format("block_size_{}", llvm::toLower(kAxes[axis]));
-    const bool has_usual = std::ranges::count(names.variables, usual, &python::Variable::name) > 0;
-    const std::string threads = along("LocalSize", axis, has_usual ? usual : "1");
-    std::string size = "1";
-    std::vector<std::string> divisors;
-    if (problem_size.empty()) {
-      size = along("GlobalSize", axis, "1");
-      if (unit && unit->Keyword({"OpenCL", "CUDA", "Vulkan"}) == 0) divisors = {threads};
-    } else if (axis < Count(problem_size)) {
-      size = problem_size[axis].ToFormula(names).text();
-      const std::string key = fmt::format("GridDiv{}", kAxes[axis]);
-      if (!kernel.Find(key)) divisors = {threads};
-      for (const Field& divisor : kernel.Items(key)) divisors.push_back(divisor.ToFormula(names).text());
-    }
-    launch.threads[axis] = Formula(threads, names);
-    launch.blocks[axis] = Formula(
-        divisors.empty() ? size : fmt::format("-(-({}) // (({})))", size, Join(divisors, ") * (")), names);
+  const std::string name = checked(kernel.Get("KernelName"), ":<>, .", "a function's name");
+  std::vector<std::string> types;
+  for (const Field& type : kernel.Items("KernelTypeNames"))
+    types.push_back(checked(type, ":<>, *-", "a template's argument"));
+  return types.empty() ? name : fmt::format("{}<{}>", name, Join(types));
+}
+
+void ReadOptions(const Field& kernel, Problem& problem) {
+  const std::optional<Field> listed = kernel.Find("CompilerOptions");
+  if (!listed) return;
+  std::vector<std::string> words;
+  for (const Field& option : listed->Items()) llvm::append_range(words, SplitWords(option.Text()));
+  problem.options = listed->Placed([&] { return ParseOptions(words); });
+  for (const std::string& word : words) {
+    // With these flags it makes no difference to the identity whether the value is a word of its own.
+    const bool joins = llvm::is_contained({"-I", "-L", "-isystem", "-l", "-D"}, word);
+    problem.identity += joins ? word : word + "\n";
   }
-  return launch;
 }
 
 void ReadSource(const Field& kernel, const fs::path& folder, Problem& problem) {
   const fs::path written = kernel.Get("KernelFile").Text();
   problem.language = LanguageOf(kernel, written);
-  problem.kernel = kernel.Get("KernelName").Text();
-  // It is written into the source, and may name a template's instance.
-  const auto in_instance = [](char c) { return InName(c) || llvm::StringRef(":<>, .").contains(c); };
-  if (problem.kernel.empty() || !std::ranges::all_of(problem.kernel, in_instance))
-    kernel.Get("KernelName").Refuse("it is not a function's name");
-
-  std::vector<std::string> folders;
-  const auto add = [&](std::string option) {
-    problem.identity += option + "\n";
-    for (const std::string_view flag : {"-I", "-L", "-isystem"}) {
-      if (!option.starts_with(flag)) continue;
-      const fs::path path = (folder / option.substr(flag.size())).lexically_normal();
-      if (flag == "-I") folders.push_back(path);
-      option = std::string(flag) + path.string();
-    }
-    problem.options.push_back(std::move(option));
-  };
-  std::string flag;
-  for (const Field& option : kernel.Items("CompilerOptions")) {
-    for (const std::string& word : SplitWords(option.Text())) {
-      flag += word;
-      if (flag != "-I" && flag != "-L" && flag != "-isystem" && flag != "-l" && flag != "-D")
-        add(std::exchange(flag, ""));
-    }
-  }
+  problem.kernel = KernelName(kernel);
+  problem.folder = folder;
+  ReadOptions(kernel, problem);
   // Kernel Tuner also looks in the folder above.
   fs::path path = folder / written;
   if (const fs::path above = folder.parent_path() / written; !fs::exists(path) && fs::exists(above))
     path = above;
-  // A parameter or a macro may name a file to include.
-  std::vector<std::string> mentions = problem.options;
-  for (const python::Variable& variable : problem.parameters.variables) {
-    for (const Value& value : variable.values) {
-      if (value.As<std::string>() != nullptr) mentions.push_back(*value.As<std::string>());
-    }
-  }
-  problem.files = ReadWithIncludes(path.lexically_normal(), folders, mentions);
-  std::string hashes;
-  for (const Source& file : problem.files) hashes += Hash(file.text);
-  problem.source_hash = Hash(hashes);
+  auto [files, hash] =
+      ReadWithIncludes(path.lexically_normal(), EveryInstance(problem.options, problem.parameters, folder),
+                       problem.parameters);
+  problem.files = std::move(files);
+  problem.source_hash = std::move(hash);
+  // Kernel Tuner compiles C with g++, so its kernels may say this outright.
+  const llvm::StringRef text = problem.files[0].text;
+  const bool only_cxx = text.contains("\nextern \"C\"") || text.starts_with("extern \"C\"");
+  if (problem.for_kernel_tuner && problem.language == Language::kC && only_cxx &&
+      !text.contains("__cplusplus"))
+    problem.language = Language::kCxx;
 }
 
+// Kernel Tuner's macros give a CPU kernel a grid too. Where none is read, the grid cannot change the results.
+bool HasGrid(const Problem& problem) {
+  if (problem.language == Language::kCuda || problem.language == Language::kLlvm) return true;
+  if (!problem.for_kernel_tuner || problem.language == Language::kMlir) return false;
+  const auto reads = [&](const char* macro) {
+    return std::ranges::count(problem.parameters.variables, macro, &python::Variable::name) == 0 &&
+           problem.Mentions(macro);
+  };
+  return std::ranges::any_of(
+      std::array{"grid_size_x", "grid_size_y", "grid_size_z", "block_size_x", "block_size_y", "block_size_z"},
+      reads);
+}
+
+// The first limit that is reached ends the search.
 void ReadBudget(const Field& root, Problem& problem) {
+  const auto tighten = [](auto& limit, auto amount) {
+    limit = limit == 0 ? amount : std::min(limit, amount);
+  };
   for (const Field& budget : root.Items("Budget")) {
     const int type =
         budget.Get("Type").Keyword({"TuningDuration", "ConfigurationCount", "ConfigurationFraction"});
     const double amount = budget.Get("BudgetValue").Number();
     if (!(amount > 0)) budget.Refuse("BudgetValue is not positive");
     if (type == 0) {
-      problem.budget_seconds = amount;
+      tighten(problem.budget_seconds, amount);
     } else {
       const double unit = type == 1 ? 1 : MakeParameterSpace(problem.parameters)->Size().points;
-      problem.budget_trials = static_cast<int64_t>(std::min(std::ceil(amount * unit), 1e18));
+      tighten(problem.budget_trials, static_cast<int64_t>(std::min(std::ceil(amount * unit), 1e18)));
     }
   }
 }
@@ -260,16 +249,11 @@ Problem ReadProblem(const Source& file, const Settings& settings) {
     for (const Field& bytes : kernel.Items("SharedMemory"))
       shared_bytes = "(" + bytes.ToFormula(names).text() + ")";
     ReadArguments(kernel, names, folder, problem, shared_bytes);
-    if (problem.language == Language::kCuda || problem.language == Language::kLlvm)
-      problem.launch = ReadLaunch(kernel, names, shared_bytes);
     ReadBudget(root, problem);
 
-    std::vector<Formula> formulas = problem.parameters.conditions;
-    if (const std::optional<LaunchFormulas>& launch = problem.launch) {
-      formulas.insert(formulas.end(), launch->blocks.begin(), launch->blocks.end());
-      formulas.insert(formulas.end(), launch->threads.begin(), launch->threads.end());
-      formulas.push_back(launch->shared_bytes);
-    }
+    std::vector<std::string> formulas;
+    for (const Formula& condition : problem.parameters.conditions) formulas.push_back(condition.text());
+    if (HasGrid(problem)) llvm::append_range(formulas, ReadLaunch(kernel, names, shared_bytes, problem));
     std::string& identity = problem.identity;
     identity += fmt::format("{} {} {}\n", static_cast<int>(problem.language), problem.for_kernel_tuner,
                             problem.kernel);
@@ -277,17 +261,11 @@ Problem ReadProblem(const Source& file, const Settings& settings) {
     for (const auto& [name, values] : problem.parameters.variables)
       identity += name + Repr(python::MakeList(values));
     for (const int position : problem.parameters.defaults) identity += fmt::format(" {}", position);
-    for (const Formula& formula : formulas) {
-      std::ranges::remove_copy_if(formula.text() + ";", std::back_inserter(identity), llvm::isSpace);
+    for (const std::string& formula : formulas) {
+      std::ranges::remove_copy_if(formula + ";", std::back_inserter(identity), llvm::isSpace);
     }
     return problem;
   });
-}
-
-Program ProgramOf(const Problem& problem) {
-  Program program;
-  for (const ProblemArgument& argument : problem.arguments) program.tensors.push_back(argument.tensor);
-  return program;
 }
 
 }  // namespace hone

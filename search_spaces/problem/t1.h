@@ -18,5 +18,8 @@ Problem ReadProblem(const Source& file, const Settings& settings);
 // A part of ReadProblem: fills in the arguments, and adds the dynamic shared memory that they ask for.
 void ReadArguments(const Field& kernel, const python::Names& names, const std::string& folder,
                    Problem& problem, std::string& shared_bytes);
+// Another: fills in the launch, and returns the texts that identify it.
+std::vector<std::string> ReadLaunch(const Field& kernel, const python::Names& names,
+                                    const std::string& shared_bytes, Problem& problem);
 
 }  // namespace hone

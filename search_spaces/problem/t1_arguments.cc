@@ -31,7 +31,13 @@ std::pair<ScalarType, int64_t> ReadType(const Field& argument) {
     }
   }
   const int number = argument.Get("Type").Keyword(names);
-  return number == 0 ? std::pair(kU8, argument.Get("TypeSize").Whole({}, 1, 4096)) : types[number];
+  if (number == 0) return {kU8, argument.Get("TypeSize").Whole({}, 1, 4096)};
+  // KTT takes TypeSize for the size of the elements that it reads or generates.
+  const int64_t bytes = Bytes(types[number].first) * types[number].second;
+  const std::optional<Field> stated = argument.Find("TypeSize");
+  if (stated && argument.Find("DataSource") && stated->Number() != static_cast<double>(bytes))
+    stated->Refuse(fmt::format("an element of Type {} has {} bytes", names[number], bytes));
+  return types[number];
 }
 
 class ArgumentReader {
@@ -114,6 +120,8 @@ class ArgumentReader {
       type = stated->Keyword({"Constant", "Random", "Generator", "BinaryRaw", "Script", "BinaryHDF"});
     if (type == kScript)
       stated->Refuse("hone runs no Script; use a Generator, or save the data as BinaryRaw");
+    // Kernel Tuner and KTT both pass a scalar's FillValue as it is.
+    if (type == kRandom && tensor.by_value && value) type = kConstant;
 
     Fill fill;
     std::string source;
@@ -185,6 +193,8 @@ void ReadArguments(const Field& kernel, const python::Names& names, const std::s
   for (const Field& field : listed) {
     if (reader.ReadArgument(field, shared_bytes)) compared.push_back(problem.arguments.size() - 1);
   }
+  if (const std::optional<Field> early = kernel.Find("ReferenceData"))
+    early->Refuse("this is an early form of KTT's; give ReferenceArguments, each with its TargetName");
   const std::vector<Field> references = kernel.Items("ReferenceArguments");
   for (const Field& field : references) reader.ReadReference(field);
   // A file that marks some outputs leaves the others to be scratch memory.

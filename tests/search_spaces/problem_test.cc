@@ -107,6 +107,49 @@ TEST_F(ProblemFile, B6_AHugeSpaceIsCountedAndAnEmptyOneNamesItsConstraint) {
               HasSubstr("no valid point; the constraint broken most often is: a + f > 500"));
 }
 
+// A CUDA problem whose block_size_x is 32, with these fields.
+Problem ProblemWith(const Scratch& folder, const std::string& fields, const std::string& beside = "") {
+  folder.Write("k.cu", "");
+  const std::string text = R"({"ConfigurationSpace": {"TuningParameters": [
+      {"Name": "block_size_x", "Type": "int", "Values": "[32, 64]"}]},
+      "KernelSpecification": {"Language": "CUDA", "KernelName": "k", "KernelFile": "k.cu", )" +
+                           fields + "}" + beside + "}";
+  return ReadProblem({folder / "p.json", text}, {});
+}
+
+TEST_F(ProblemFile, TheGridIsThatOfTheToolThatItIsWrittenFor) {
+  const auto launch = [&](const std::string& fields) {
+    const LaunchFormulas formulas = ProblemWith(folder_, fields).launch.value();
+    const Configuration at = {int64_t{32}};
+    return Repr(formulas.blocks[0].Evaluate(at)) + " of " + Repr(formulas.threads[0].Evaluate(at));
+  };
+  EXPECT_EQ(launch(R"("ProblemSize": [128], "GridDivX": [])"), "4 of 32");
+  EXPECT_EQ(launch(R"("ProblemSize": [128], "LocalSize": {"X": "1", "Y": "1"})"), "4 of 32");
+  EXPECT_EQ(launch(R"("ProblemSize": [128], "GridDivX": ["block_size_x / 5"])"), "22 of 32");
+  EXPECT_EQ(launch(R"("GlobalSize": {"X": "128"}, "LocalSize": {"X": "8"})"), "128 of 8");
+  EXPECT_EQ(launch(R"("GlobalSize": {"X": "128"}, "LocalSize": {"X": "8"}, "GlobalSizeType": "OpenCL")"),
+            "16 of 8");
+  EXPECT_THAT(ErrorOf([&] { launch(R"("ProblemSize": [128, 8], "LocalSize": {"Y": "4"})"); }),
+              HasSubstr("LocalSize.Y: with ProblemSize the launch is Kernel Tuner's"));
+}
+
+TEST_F(ProblemFile, KttsFieldsAreFollowedOrRefused) {
+  EXPECT_EQ(ProblemWith(folder_, R"("KernelTypeNames": ["float", "4"])").kernel, "k<float, 4>");
+  const Problem problem = ProblemWith(
+      folder_,
+      R"("Arguments": [{"Type": "int32", "MemoryType": "Scalar", "FillType": "Random", "FillValue": 7}])",
+      R"(, "Budget": [{"Type": "ConfigurationFraction", "BudgetValue": 0.5}, {"Type": "ConfigurationCount", "BudgetValue": 9}])");
+  EXPECT_EQ(problem.arguments[0].fill.kind, Fill::Kind::kConstant);
+  EXPECT_EQ(problem.budget_trials, 1);
+  for (
+      const auto& [fields, message] : std::map<std::string, std::string>{
+          {R"("ReferenceData": {})", "ReferenceData: this is an early form"},
+          {R"("CompilerOptions": ["-I"])", "CompilerOptions: -I needs a value"},
+          {R"("Arguments": [{"Type": "float", "TypeSize": 16, "MemoryType": "Vector", "Size": 4, "FillType": "Generator", "DataSource": "i"}])",
+           "TypeSize: an element of Type float has 4 bytes"}})
+    EXPECT_THAT(ErrorOf([&] { ProblemWith(folder_, fields); }), HasSubstr(message));
+}
+
 TEST(SearchLibrary, FindsAMinimumAndNeverAsksForAnInvalidOrRepeatedPoint) {
   using search::Configuration;
   const std::vector<int64_t> values = {9, 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 12, 13, 14, 15, 16};

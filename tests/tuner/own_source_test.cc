@@ -54,7 +54,7 @@ TEST_F(OwnSource, LookupGivesFlagsAndNoticesAnEditAndUsesNothingButTheCallersOwn
       "1; }",
       "[0, 5]", {Vector("y", 1, "WriteOnly")}, {{"CompilerOptions", {"-I", "include"}}});
   Tune("--t4 t4.json");
-  EXPECT_EQ(RunHone(folder_, "lookup p.json --flags").out, "-DV=5\n");
+  EXPECT_THAT(RunHone(folder_, "lookup p.json --flags").out, testing::EndsWith("/include -DV=5\n"));
   EXPECT_EQ(Query("SELECT count(*) FROM sources WHERE text = '' AND hash = '" +
                   Succeed("lookup p.json")["source_hash"].get<std::string>() + "'"),
             1);
@@ -74,6 +74,34 @@ TEST_F(OwnSource, LookupGivesFlagsAndNoticesAnEditAndUsesNothingButTheCallersOwn
   sql::Connection(folder_ / "hone.db", sql::Access::kWrite, 1000)
       .Query(R"(UPDATE champions SET schedule = '{"V":"0;abort();0"}')", {});
   EXPECT_THAT(Succeed("lookup p.json")["reason"], HasSubstr("not among the values of V"));
+}
+
+TEST_F(OwnSource, FlagsHoldAllThatDecidesTheCode) {
+  folder_.Write("k.c", "void kernel(float* y) { *y = A + B + kernel_tuner; }");
+  folder_.Write("p.json", R"({"ConfigurationSpace": {"TuningParameters": [
+      {"Name": "MORE", "Type": "string", "Values": ["-ffast-math -DA=1"]},
+      {"Name": "llvm_level", "Type": "int", "Values": [2]},
+      {"Name": "llvm_unroll", "Type": "bool", "Values": [false]},
+      {"Name": "llvm_passes", "Type": "string", "Values": [""]}]},
+    "KernelSpecification": {"Language": "C", "KernelName": "kernel", "KernelFile": "k.c", "ProblemSize": [1],
+      "CompilerOptions": ["-D B=4", "${MORE}", "-include math.h", "-lm"],
+      "Arguments": [{"Name": "y", "Type": "float", "MemoryType": "Vector", "Size": 1}]}})");
+  EXPECT_THAT(RunHone(folder_, "show p.json").out, HasSubstr("float 6.0"));
+  EXPECT_THAT(
+      RunHone(folder_, "lookup p.json --flags").out,
+      testing::AllOf(
+          StartsWith("-m"),
+          testing::EndsWith("=native -O3 -fno-math-errno -DB=4 -ffast-math -DA=1 -include math.h -lm -O2 "
+                            "-fno-unroll-loops '-DMORE=-ffast-math -DA=1' -Dkernel_tuner=1\n")));
+  if (Succeed("lookup p.json")["target"].get<std::string>().find("isa=avx") != std::string::npos)
+    EXPECT_THAT(RunHone(folder_, "lookup p.json --flags --target cpu,isa=sse2").out, HasSubstr(" -mno-avx "));
+  EXPECT_THAT(Refusal("lookup p.json llvm_passes=sroa --flags"), HasSubstr("no flag stands for llvm_passes"));
+}
+
+TEST_F(OwnSource, KernelTunersCKernelsHaveItsMacrosAndMayBeCxx) {
+  Write(R"(extern "C" void kernel(float* y) { *y = grid_size_x * 1000 + block_size_x; })", "[4]",
+        {Vector("y", 1, "WriteOnly")}, {{"ProblemSize", {30}}, {"GridDivX", {"V"}}});
+  EXPECT_THAT(RunHone(folder_, "show p.json").out, HasSubstr("float 8.256"));
 }
 
 TEST_F(OwnSource, ScalarsOfEveryWidthReachAKernelOnEachTarget) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "runtime/build_flags.h"
 #include "runtime/hardware.h"
 #include "runtime/selection.h"
 #include "search_spaces/text.h"
@@ -11,10 +12,13 @@ namespace hone {
 
 namespace {
 
-std::string FlagsLine(const Workload& workload, const Selection& selection) {
-  std::vector<std::string> flags = DefineFlags(workload, selection.schedule);
-  std::ranges::transform(flags, flags.begin(), QuoteWord);
-  return Join(flags, " ");
+// Nothing if no flags build the schedule.
+std::optional<std::string> FlagsLine(const Problem& problem, const Target& target,
+                                     const Selection& selection) {
+  std::optional<std::vector<std::string>> flags = BuildFlags(problem, target, selection.schedule);
+  if (!flags) return std::nullopt;
+  std::ranges::transform(*flags, flags->begin(), QuoteWord);
+  return Join(*flags, " ");
 }
 
 }  // namespace
@@ -29,8 +33,12 @@ ExitCode Lookup(const CommonArguments& common, bool only_flags) {
     PrintJson(Describe(workload, target, selection));
     return kDone;
   }
+  const std::optional<std::string> flags =
+      workload.problem ? FlagsLine(*workload.problem, target, selection) : std::nullopt;
   if (only_flags) {
-    fmt::print("{}\n", FlagsLine(workload, selection));
+    if (!workload.problem) Fail("only a problem file's parameters can be given as flags");
+    if (!flags) Fail("no flag stands for llvm_passes or mlir_passes, which {} sets", selection.schedule);
+    fmt::print("{}\n", *flags);
     return kDone;
   }
   fmt::print("workload  {}\ntarget    {}\nmatch     {}: {}\n", Printable(workload.spec.text),
@@ -40,7 +48,7 @@ ExitCode Lookup(const CommonArguments& common, bool only_flags) {
                FormatAge(champion->confirmed_at), champion->pinned ? ", pinned" : "",
                Printable(selection.database));
   fmt::print("schedule  {}\n", selection.schedule);
-  if (workload.problem) fmt::print("flags     {}\n", FlagsLine(workload, selection));
+  if (flags) fmt::print("flags     {}\n", *flags);
   return kDone;
 }
 

@@ -10,6 +10,7 @@
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <mutex>
 
 #include "codegen/plugins/plugin.h"
@@ -22,10 +23,63 @@ constexpr unsigned kMostErrors = 3;
 
 using FileSystem = llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem>;
 
-FileSystem Overlay(const Request& request) {
+std::string Normal(const llvm::Twine& path) {
+  return std::filesystem::absolute(path.str()).lexically_normal();
+}
+
+// The disk, which notes a file that is found outside the compiler's own folders. A request brings every file
+// that its identity covers, so such a one could change unnoticed.
+class WatchedDisk : public llvm::vfs::ProxyFileSystem {
+ public:
+  explicit WatchedDisk(std::vector<std::string> own_folders)
+      : ProxyFileSystem(llvm::vfs::getRealFileSystem()), own_folders_(std::move(own_folders)) {}
+
+  llvm::ErrorOr<llvm::vfs::Status> status(const llvm::Twine& path) override {
+    llvm::ErrorOr<llvm::vfs::Status> found = ProxyFileSystem::status(path);
+    if (found && found->isRegularFile()) Note(path);
+    return found;
+  }
+
+  llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>> openFileForRead(const llvm::Twine& path) override {
+    auto file = ProxyFileSystem::openFileForRead(path);
+    if (file && llvm::sys::fs::is_regular_file(path)) Note(path);
+    return file;
+  }
+
+  const std::string& stray() const { return stray_; }
+
+ private:
+  void Note(const llvm::Twine& path) {
+    const std::string file = Normal(path);
+    if (std::ranges::none_of(own_folders_,
+                             [&](const std::string& folder) { return file.starts_with(folder); }))
+      stray_ = file;
+  }
+
+  std::vector<std::string> own_folders_;
+  std::string stray_;
+};
+
+// Those that the driver adds by itself or by its installation's configuration, each with its final slash.
+std::vector<std::string> OwnFolders(const Request& request, const std::vector<std::string>& front_end_words) {
+  const bool configures = std::ranges::any_of(
+      request.arguments, [](const std::string& argument) { return argument.starts_with("--config"); });
+  std::vector<std::string> folders;
+  for (size_t i = 1; i < front_end_words.size(); ++i) {
+    const std::string& flag = front_end_words[i - 1];
+    const std::string& folder = front_end_words[i];
+    const bool installed =
+        flag == "-isystem" && !configures && !llvm::is_contained(request.arguments, folder);
+    if (installed ||
+        llvm::is_contained({"-internal-isystem", "-internal-externc-isystem", "-resource-dir"}, flag))
+      folders.push_back(Normal(folder + "/"));
+  }
+  return folders;
+}
+
+FileSystem Overlay(const Request& request, FileSystem disk) {
   const auto memory = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
-  const auto overlay =
-      llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(llvm::vfs::getRealFileSystem());
+  const auto overlay = llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(std::move(disk));
   overlay->pushOverlay(memory);
   for (const File& file : request.files)
     memory->addFile(file.path, 0, llvm::MemoryBuffer::getMemBuffer(file.text, file.path));
@@ -95,6 +149,7 @@ struct Setup {
   std::once_flag made;
   std::string error;
   std::unique_ptr<clang::CompilerInvocation> invocation;
+  std::vector<std::string> own_folders;
   std::optional<clang::PrecompiledPreamble> preamble;
 };
 
@@ -103,12 +158,15 @@ void MakeSetup(const Request& request, Setup& setup) {
     setup.error = "clang's own headers are not in " HONE_CLANG_HEADERS "; install clang-22";
     return;
   }
-  const FileSystem files = Overlay(request);
+  const FileSystem files = Overlay(request, llvm::vfs::getRealFileSystem());
   std::vector<const char*> words = {HONE_CLANG_PROGRAM};
   for (const std::string& argument : request.arguments) words.push_back(argument.c_str());
   words.insert(words.end(), {"-w", "-Xclang", "-disable-llvm-passes", request.files[0].path.c_str()});
   Diagnostics diagnostics(setup.error);
-  setup.invocation = clang::createInvocation(words, {.Diags = diagnostics.Engine(*files), .VFS = files});
+  std::vector<std::string> front_end_words;
+  setup.invocation = clang::createInvocation(
+      words, {.Diags = diagnostics.Engine(*files), .VFS = files, .CC1Args = &front_end_words});
+  setup.own_folders = OwnFolders(request, front_end_words);
   if (!setup.invocation && setup.error.empty()) setup.error = "clang does not take these CompilerOptions";
   if (!setup.error.empty()) return;
   setup.invocation->getFrontendOpts().DisableFree = setup.invocation->getCodeGenOpts().DisableFree = false;
@@ -121,11 +179,15 @@ void MakeSetup(const Request& request, Setup& setup) {
     std::string errors;
     Diagnostics quiet(errors);
     MacroWatcher watcher(request);
+    const auto disk = llvm::makeIntrusiveRefCnt<WatchedDisk>(setup.own_folders);
     auto built = clang::PrecompiledPreamble::Build(
-        *setup.invocation, main.get(), {end, /*PreambleEndsAtStartOfLine=*/true}, quiet.Engine(*files), files,
-        std::make_shared<clang::PCHContainerOperations>(),
+        *setup.invocation, main.get(), {end, /*PreambleEndsAtStartOfLine=*/true}, quiet.Engine(*files),
+        Overlay(request, disk), std::make_shared<clang::PCHContainerOperations>(),
         /*StoreInMemory=*/true, "", watcher);
-    if (built && watcher.independent && errors.empty()) return void(setup.preamble = std::move(*built));
+    if (built && watcher.independent && errors.empty() && disk->stray().empty()) {
+      setup.preamble = std::move(*built);
+      return;
+    }
   }
 }
 
@@ -146,7 +208,8 @@ void Compile(const Request& request, Reply& reply) {
   const std::shared_ptr<const Setup> setup = SetupFor(request);
   reply.error = setup->error;
   if (!reply.error.empty()) return;
-  FileSystem files = Overlay(request);
+  const auto disk = llvm::makeIntrusiveRefCnt<WatchedDisk>(setup->own_folders);
+  FileSystem files = Overlay(request, disk);
   const auto invocation = std::make_shared<clang::CompilerInvocation>(*setup->invocation);
   for (const auto& [name, value] : request.macros)
     invocation->getPreprocessorOpts().addMacroDef(name + "=" + value);
@@ -161,7 +224,17 @@ void Compile(const Request& request, Reply& reply) {
   llvm::LLVMContext context;
   clang::EmitLLVMOnlyAction action(&context);
   const std::unique_ptr<llvm::Module> module = compiler.ExecuteAction(action) ? action.takeModule() : nullptr;
-  if (!module) return void(reply.error = reply.error.empty() ? "clang failed" : reply.error);
+  if (!module) {
+    if (reply.error.empty()) reply.error = "clang failed";
+    return;
+  }
+  if (!disk->stray().empty()) {
+    reply.error = "the compiler read " + disk->stray() +
+                  ", which hone did not find when it read the problem, so a change to it would go unnoticed; "
+                  "name it in the kernel's file, as in: #if __has_include(\"" +
+                  disk->stray() + "\")";
+    return;
+  }
   reply.error.clear();
   llvm::raw_string_ostream stream(reply.bitcode);
   llvm::WriteBitcodeToFile(*module, stream);
