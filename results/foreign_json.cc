@@ -1,5 +1,6 @@
 #include "results/foreign_json.h"
 
+#include <llvm/ADT/StringRef.h>
 #include <zlib.h>
 
 #include <map>
@@ -27,7 +28,9 @@ std::string ReadBytes(const std::string& path) {
   return bytes;
 }
 
-void ZeroNonFinite(std::string& text) {
+}  // namespace
+
+std::string ForeignJson(std::string text) {
   bool in_string = false;
   for (size_t i = 0; i < text.size(); ++i) {
     if (in_string && text[i] == '\\') {
@@ -41,24 +44,25 @@ void ZeroNonFinite(std::string& text) {
       }
     }
   }
-}
-
-}  // namespace
-
-std::string ReadForeignJson(const std::string& path) {
-  std::string text = ReadBytes(path);
-  ZeroNonFinite(text);
   return text;
 }
 
-double NanosecondsIn(const std::string& unit) {
+std::string ReadForeignJson(const std::string& path) { return ForeignJson(ReadBytes(path)); }
+
+std::optional<double> FindTimeUnit(const std::string& unit) {
   // Files in the wild spell it "miliseconds".
   static const std::map<std::string, double> units = {
-      {"", 1e6},  {"ms", 1e6},       {"milliseconds", 1e6}, {"miliseconds", 1e6},
-      {"s", 1e9}, {"seconds", 1e9},  {"us", 1e3},           {"microseconds", 1e3},
-      {"ns", 1},  {"nanoseconds", 1}};
-  if (!units.contains(unit)) Fail("unknown unit of time '{}'", unit);
-  return units.at(unit);
+      {"s", 1e9},        {"seconds", 1e9}, {"ms", 1e6},      {"milliseconds", 1e6}, {"miliseconds", 1e6},
+      {"us", 1e3},       {"\u00B5s", 1e3}, {"\u03BCs", 1e3}, {"microseconds", 1e3}, {"ns", 1},
+      {"nanoseconds", 1}};
+  const auto found = units.find(llvm::StringRef(unit).trim().lower());
+  return found != units.end() ? std::optional(found->second) : std::nullopt;
+}
+
+double NanosecondsIn(const std::string& unit) {
+  const std::optional<double> nanoseconds = FindTimeUnit(unit);
+  if (!nanoseconds) Fail("unknown unit of time '{}'", unit);
+  return *nanoseconds;
 }
 
 }  // namespace hone

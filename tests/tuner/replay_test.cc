@@ -60,6 +60,54 @@ TEST(RecordedSearch, ReadsT4AndRefusesWhatIsNeither) {
   EXPECT_THAT(error(Cache(", oops}}")), HasSubstr("parse error at line 49"));
 }
 
+// The two points x = 10 and x = 9, as KTT writes them, with these fields.
+std::string T4(const std::string& of_ten, const std::string& of_nine,
+               const std::string& unit = "Microseconds") {
+  return fmt::format(
+      R"({{"results": [{{"configuration": {{"x": "10"}}, {}}}, {{"configuration": {{"x": "9"}}, {}}}],
+                         "metadata": {{"timeunit": "{}"}}}})",
+      of_ten, of_nine, unit);
+}
+
+std::string Measured(double time, const std::string& objective = "time", double value = 0) {
+  return fmt::format(R"("objectives": ["{0}"], "measurements": [{{"name": "time", "value": {1}, "unit": ""}},
+                                                                {{"name": "{0}", "value": {2}, "unit": ""}}])",
+                     objective, time, value);
+}
+
+TEST(RecordedSearch, TimesMeanWhatTheirWritersMeant) {
+  const Scratch folder;
+  using Times = std::vector<std::optional<double>>;
+  for (
+      const auto& [text, expected] : std::vector<std::pair<std::string, Times>>{
+          {T4(Measured(5), Measured(7)), {7e3, 5e3}},
+          {T4(Measured(5), Measured(7), ""), {7e6, 5e6}},
+          {T4(Measured(5, "GFLOP/s", 70), Measured(7, "GFLOP/s", 50)), {7e3, 5e3}},
+          {T4(R"("times": {"runtimes": [1, 3]})", R"("measurements": [{"name": "time", "value": [4, 6]}])"),
+           {5e3, 2e3}},
+          {T4(Measured(5) + R"(, "correctness": false)", Measured(7)), {7e3, std::nullopt}},
+          {R"({"cache": {"9": {"x": 9, "time": 2}, "10": {"x": 10, "time": 1, "__error__": "RuntimeFailedConfig"}},
+                "tune_params_keys": ["x"]})",
+           {2e6, std::nullopt}}}) {
+    const RecordedSearch recording = ReadRecording(folder.Write("r.json", text));
+    EXPECT_THAT(recording.parameters[0].values, testing::ElementsAre("9", "10")) << text;
+    EXPECT_EQ((Times{recording.entries.at(0).time_ns, recording.entries.at(1).time_ns}), expected) << text;
+  }
+}
+
+TEST(RecordedSearch, AnObjectiveThatIsNotTimeIsRefusedByName) {
+  const Scratch folder;
+  for (const auto& [text, message] : std::map<std::string, std::string>{
+           {T4(Measured(5, "energy", 7), Measured(7, "energy", 5)), "objective is 'energy'"},
+           {T4(Measured(5, "GB/s", 1), Measured(7, "GB/s", 2)), "objective is 'GB/s'"},
+           {T4(R"("objectives": ["time", "energy"])", Measured(7)), "several objectives"},
+           {T4(R"("invalidity": "correct")", Measured(7)), "has no time"},
+           {T4(R"("invalidity": "odd")", Measured(7)), "unknown invalidity 'odd'"},
+           {T4(Measured(5), Measured(7), "cycles"), "unknown unit of time 'cycles'"},
+           {Cache(R"(}, "objective": "energy"})"), "objective is 'energy'"}})
+    EXPECT_THAT(ErrorOf([&] { ReadRecording(folder.Write("r.json", text)); }), HasSubstr(message));
+}
+
 TEST(Replay, EveryStrategyVisitsEachRecordedPointOnceAndRepeatsItself) {
   const Scratch folder;
   const RecordedSearch recording = ReadRecording(folder.Write("a.json", Cache("}}")));

@@ -3,6 +3,7 @@
 
 #include "results/benchmark_file.h"
 #include "tests/fixtures/commands.h"
+#include "tuner/regression/programs.h"
 
 namespace hone {
 namespace {
@@ -41,6 +42,32 @@ class Tracking : public CommandTest {
   }
   Json Check(const Times& times, int code, const std::string& options = "") {
     return CheckJson(Results(times), code, options);
+  }
+
+  // Returns the file's name. `context` is added to the usual.
+  std::string Write(const std::string& name, const Times& times, const Json& context) {
+    Json results = Results(times);
+    results["context"].update(context);
+    folder_.Write(name, results.dump());
+    return name;
+  }
+  // The files of the programs `one` and `two`.
+  std::string WriteBoth(const Times& one, const Times& two) {
+    return Write("one.json", one, {{"executable", "build/one"}}) + " " +
+           Write("two.json", two, {{"executable", "build/two"}});
+  }
+  void RecordFiles(const std::string& files) {
+    Succeed(fmt::format("record {0} --commit c{1} --time {1} --branch main", files, commit_));
+  }
+  // As a release that stored no program or version would have left them.
+  void ForgetContexts() {
+    sql::Connection(folder_ / "hone.db", sql::Access::kWrite, 1000)
+        .Query("UPDATE runs SET labels = '{}'", {});
+  }
+  static std::vector<std::string> Regressions(const Json& report) {
+    std::vector<std::string> names;
+    for (const Json& one : report["regressions"]) names.push_back(one["name"]);
+    return names;
   }
 
   std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed)
@@ -116,6 +143,121 @@ TEST_F(Tracking, E4MachinesBranchesAndDirectionsStayApart) {
   elsewhere["context"]["caches"][0]["size"] = 2 << 20;
   EXPECT_THAT(CheckJson(elsewhere, 3)["summary"], HasSubstr("no baseline"));
   Succeed("compare old.json new.json", 3);
+}
+
+TEST_F(Tracking, EveryFileIsJudgedOnItsOwnMachine) {
+  const Json other = {{"cpu_model", "other"}, {"num_cpus", 8}};
+  for (; commit_ < 12; ++commit_)
+    RecordFiles(WriteBoth({{"a", 100}}, {{"b", 10}, {"c", 10}}) + " " +
+                Write("far.json", {{"d", 10}}, other));
+  Succeed("check far.json " + WriteBoth({{"a", 100}}, {{"b", 10}, {"c", 10}}));
+  EXPECT_THAT(Regressions(Succeed("check " + WriteBoth({{"a", 100}}, {{"b", 100}}), 1)),
+              ElementsAre("c", "b"));
+  EXPECT_THAT(Regressions(Succeed("check one.json " + Write("far.json", {{"d", 100}}, other), 1)),
+              ElementsAre("d"));
+  Succeed("check one.json " + Write("far.json", {{"d", 100}}, {{"num_cpus", 16}}), 3);
+}
+
+TEST_F(Tracking, TwoProgramsBenchmarksOfOneNameStayApart) {
+  for (; commit_ < 12; ++commit_) {
+    WriteBoth({{"x", 1000}, {"a", 1}}, {{"x", 10}, {"b", 1}});
+    RecordFiles("one.json");
+    RecordFiles("two.json");
+  }
+  EXPECT_EQ(Succeed("history 'x*'")["benchmarks"].size(), 2);
+  const std::string slower = "check " + WriteBoth({{"x", 1000}, {"a", 1}}, {{"x", 20}, {"b", 1}});
+  EXPECT_THAT(Regressions(Succeed("check two.json", 1)), ElementsAre("x #two"));
+  Succeed(slower + " --threshold x=200%");
+  ForgetContexts();
+  EXPECT_THAT(Regressions(Succeed(slower, 1)), ElementsAre("x #two"));
+}
+
+TEST_F(Tracking, ARenamedProgramKeepsItsHistory) {
+  for (; commit_ < 12; ++commit_)
+    RecordFiles(Write("a.json", {{"x", 100}}, {{"executable", fmt::format("b{}", commit_)}}));
+  EXPECT_THAT(Regressions(Succeed("check " + Write("a.json", {{"x", 200}}, {{"executable", "new"}}), 1)),
+              ElementsAre("x"));
+}
+
+TEST_F(Tracking, ManyProgramsDoNotCrowdEachOtherOutOfTheBaseline) {
+  for (; commit_ < 8; ++commit_) {
+    std::string files;
+    for (int i = 0; i < 110; ++i)
+      files += Write(fmt::format("{}.json", i), {{std::to_string(i), 100}}, Json::object()) + " ";
+    RecordFiles(files);
+  }
+  Check({{"7", 200}}, 1);
+}
+
+TEST_F(Tracking, BenchmarksOfOneNameInOneProgramStayApart) {
+  for (const char* key : {"family_index", "repetition_index"}) {
+    for (const auto& [name, last] : {std::pair("base.json", 1000), {"head.json", 9000}}) {
+      Json rows;
+      for (const int time : {10, 20, last})
+        rows.push_back({{"name", "x"}, {"real_time", time}, {key, key[0] == 'f' ? rows.size() : 0}});
+      folder_.Write(name, Json{{"benchmarks", rows}}.dump());
+    }
+    EXPECT_THAT(Regressions(Succeed("compare base.json head.json", 1)), ElementsAre("x #3")) << key;
+  }
+  EXPECT_EQ(BenchmarkFilter({"x #3"}), "^(x|x #3)(/manual_time)?$");
+}
+
+TEST_F(Tracking, EveryProgramOfACommandIsCompared) {
+  Write("fast.json", {{"a", 10}}, Json::object());
+  Write("slow.json", {{"a", 90}}, Json::object());
+  Write("same.json", {{"a", 500}, {"b", 10}}, Json::object());
+  for (const char* script :
+       {R"(cat $1 > "$BENCHMARK_OUT"; cat same.json > "$BENCHMARK_OUT")",
+        R"(cat $1; echo noise; cat same.json)", R"(tee "$BENCHMARK_OUT" < $1; echo; cat same.json)",
+        R"(cat $1 > "$BENCHMARK_OUT"; cp same.json t; mv t "$BENCHMARK_OUT")"}) {
+    folder_.Write("run.sh", script);
+    const Json report = Succeed("compare --run 'sh run.sh fast.json' 'sh run.sh slow.json'", 1);
+    EXPECT_THAT(Regressions(report), ElementsAre("a")) << script;
+    EXPECT_EQ(report["benchmarks"].size(), 3) << script;
+  }
+}
+
+TEST_F(Tracking, ANewVersionOfTheLibraryIsNoChangeOfSpeed) {
+  const auto write = [&](const std::string& name, const char* version, double time) {
+    return Write(name, {{"x/threads:4", time}, {"y", 10}},
+                 version != nullptr ? Json{{"library_version", version}} : Json::object());
+  };
+  for (const char* early : {"v1.8.5", static_cast<const char*>(nullptr)}) {
+    const Json report =
+        Succeed("compare " + write("a.json", early, 25) + " " + write("b.json", "v1.9.0", 100));
+    EXPECT_EQ(report["summary"], "2 unchanged");
+  }
+  Succeed("compare " + write("a.json", "v1.10.1-3-gabc", 100) + " " + write("b.json", "v1.8.5", 100), 1);
+
+  for (; commit_ < 12; ++commit_) RecordFiles(write("a.json", "v1.8.5", 25));
+  EXPECT_EQ(Succeed("check " + write("b.json", "v1.9.4", 100))["summary"], "2 unchanged");
+  ForgetContexts();
+  EXPECT_THAT(Succeed("check b.json", 1)["regressions"][0]["note"], HasSubstr("older than 1.9.0"));
+  for (; commit_ < 18; ++commit_)
+    RecordFiles(commit_ < 13 ? write("a.json", "v1.8.5", 25) : write("a.json", "v1.9.4", 100));
+  EXPECT_THAT(Succeed("history 'x*'")["benchmarks"][0]["changes"], testing::IsEmpty());
+  Succeed("check b.json");
+  Succeed("check " + write("b.json", "v1.8.5", 100), 1);
+}
+
+TEST_F(Tracking, OnlyHonesOwnKernelsCalibrate) {
+  Record({{"a", 100}, {"calibration/8", 100}}, 12);
+  Check({{"a", 100}, {"calibration/8", 200}}, 1);
+}
+
+TEST_F(Tracking, JUnitHoldsOnlyWhatXmlCan) {
+  Record({{"a\uFFFE\uFFFF\x01", 100}}, 1);
+  Succeed("accept '*' --next --reason \xFF");
+  Succeed("check old.json --junit out.xml");
+  EXPECT_THAT(ReadFile(folder_ / "out.xml"),
+              testing::AllOf(HasSubstr("\"a\uFFFD\uFFFD \""), HasSubstr(" \uFFFD<")));
+}
+
+TEST_F(Tracking, AResultFileThatCannotBeWrittenIsAnError) {
+  const std::string bench =
+      "bench transpose M=4 N=4 --benchmark_filter=transpose --benchmark_min_time=0.001 ";
+  EXPECT_THAT(Refusal(bench + "--benchmark_out=/dev/full"), HasSubstr("/dev/full"));
+  EXPECT_THAT(Refusal(bench + "--benchmark_out=absent/run.json"), HasSubstr("absent/run.json"));
 }
 
 TEST_F(Tracking, CausesOfAKernelsSlowdownAreNamed) {

@@ -1,10 +1,13 @@
 // Times production's schedules under Google Benchmark.
 #include <benchmark/benchmark.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 
 #include "results/coverage.h"
+#include "results/files.h"
 #include "runtime/hardware.h"
 #include "runtime/selection.h"
 #include "tuner/cli/output.h"
@@ -105,12 +108,25 @@ class Stand {
 };
 
 // One is bound by arithmetic, and one by memory.
-std::vector<std::pair<std::string, Workload>> CalibrationKernels(const Target& target) {
+std::vector<std::pair<std::string_view, Workload>> CalibrationKernels(const Target& target) {
   if (target.kind == DeviceKind::kEmulator) return {};
   const int scale = target.kind == DeviceKind::kCuda ? 8 : 1;
-  return {{"arithmetic", ParseWorkload(fmt::format("linear M={0} N={0} K=128", 192 * scale))},
-          {"memory", ParseWorkload(fmt::format("stencil2d H=2048 W={}", 2048 * scale))}};
+  return {{kArithmeticCalibration, ParseWorkload(fmt::format("linear M={0} N={0} K=128", 192 * scale))},
+          {kMemoryCalibration, ParseWorkload(fmt::format("stencil2d H=2048 W={}", 2048 * scale))}};
 }
+
+// Google Benchmark empties whatever file it is given and ignores a failed write, so it gets one in memory.
+class ResultsInMemory {
+ public:
+  std::string path() const { return fmt::format("/proc/self/fd/{}", file_.get()); }
+  std::string Text() const {
+    std::ifstream file(path());
+    return {std::istreambuf_iterator<char>(file), {}};
+  }
+
+ private:
+  FileDescriptor file_{CheckSystem(memfd_create("results", MFD_CLOEXEC), "hold the results")};
+};
 
 }  // namespace
 
@@ -132,12 +148,18 @@ ExitCode RunBenchmarks(const CommonArguments& common, std::vector<char*> flags) 
   };
   for (const SuiteEntry& entry : suite) add(entry.workload.spec.text, entry.workload, false);
   const auto calibration = CalibrationKernels(target);
-  for (const auto& [name, workload] : calibration)
-    add(std::string(kCalibrationPrefix) + name, workload, true);
+  for (const auto& [name, workload] : calibration) add(std::string(name), workload, true);
 
   const std::string out = FlagValue(flags, "--benchmark_out=", "BENCHMARK_OUT");
   const std::string out_format = FlagValue(flags, "--benchmark_out_format=", "BENCHMARK_OUT_FORMAT");
   RefuseToOverwriteDatabase(out);
+  if (!out.empty() && !std::filesystem::is_directory(std::filesystem::absolute(out).parent_path()))
+    Fail("cannot write {}: its folder does not exist", out);
+  const bool filtered_by_flag = std::ranges::any_of(
+      flags, [](std::string_view flag) { return flag.starts_with("--benchmark_filter="); });
+  const ResultsInMemory results;
+  std::string redirect = "--benchmark_out=" + results.path();
+  if (!out.empty()) flags.push_back(redirect.data());
   std::string program = "hone";
   std::string json = "--benchmark_format=json";
   flags.insert(flags.begin(), program.data());
@@ -153,9 +175,11 @@ ExitCode RunBenchmarks(const CommonArguments& common, std::vector<char*> flags) 
   PlainNames display(*benchmark::CreateDefaultDisplayReporter());
   benchmark::JSONReporter json_file;
   PlainNames file(json_file);
-  if (benchmark::RunSpecifiedBenchmarks(
-          &display, !out.empty() && (out_format.empty() || out_format == "json") ? &file : nullptr) == 0)
-    Fail("no benchmark matches the filter");
+  const bool writes_json = !out.empty() && (out_format.empty() || out_format == "json");
+  const size_t matches = benchmark::RunSpecifiedBenchmarks(&display, writes_json ? &file : nullptr);
+  // A filter in the environment may be meant for the other programs that a command runs.
+  if (matches == 0 && filtered_by_flag) Fail("no benchmark matches the filter");
+  if (!out.empty()) WriteFile(out, results.Text());
   return stand.failed() ? kError : kDone;
 }
 

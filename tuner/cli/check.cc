@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
@@ -32,7 +33,101 @@ std::vector<BenchmarkFile> ReadFiles(const TrackingArguments& arguments) {
   files.reserve(arguments.operands.size());
   for (const std::string& path : arguments.operands)
     files.push_back(Identified(ReadBenchmarkFile(path), arguments));
+  NamePrograms(files);
   return files;
+}
+
+// The base's programs and the head's need not have the same names, so those of a command go by their order.
+BenchmarkFile Merged(std::vector<BenchmarkFile> files) {
+  BenchmarkFile merged;
+  for (BenchmarkFile& file : files) {
+    for (auto& [name, result] : file.results) merged.Add(name, std::move(result));
+  }
+  return merged;
+}
+
+// The files that one machine wrote, and what they are judged by.
+struct MachineRuns {
+  std::vector<BenchmarkFile> files;
+  History history;
+  std::string no_baseline;  // why, should there be none
+};
+
+std::vector<MachineRuns> ByMachine(std::vector<BenchmarkFile> files) {
+  std::vector<MachineRuns> machines;
+  for (BenchmarkFile& file : files) {
+    auto own = std::ranges::find_if(
+        machines, [&](const MachineRuns& runs) { return runs.files[0].machine.Matches(file.machine); });
+    if (own == machines.end()) own = machines.emplace(own);
+    own->files.push_back(std::move(file));
+  }
+  return machines;
+}
+
+bool IsFrom(const BenchmarkFile& file, const std::string& program) {
+  return ("/" + file.executable).ends_with("/" + program);
+}
+
+// A program's name is longer where it was recorded beside another of the same file name.
+void AdoptRecordedNames(MachineRuns& runs) {
+  for (BenchmarkFile& file : runs.files) {
+    for (const RecordedRun& run : runs.history.runs) {
+      if (run.program.size() > file.program.size() && IsFrom(file, run.program)) file.program = run.program;
+    }
+  }
+}
+
+void ReadBaseline(const std::string& path, const std::string& branch, MachineRuns& runs) {
+  if (!std::filesystem::exists(path)) {
+    runs.history.shared = SharedNames(runs.files);
+    runs.no_baseline = fmt::format("there is no database {}", path);
+    return;
+  }
+  const Machine& machine = runs.files[0].machine;
+  Database database(path, sql::Access::kRead);
+  runs.history = ReadHistory(database, branch, machine, kBaselineRuns, runs.files);
+  AdoptRecordedNames(runs);
+  runs.no_baseline = fmt::format("{} has too few runs of these benchmarks on {}", branch, machine.Text());
+  if (!runs.history.runs.empty()) return;
+  for (const Machine& other : RecordedMachines(database, branch))
+    runs.no_baseline += "; it has some on " + other.Text();
+}
+
+// A re-run is of the file that has its benchmarks; where several have them, of the one with its executable.
+// What else the command may have run is no part of this check.
+void AddRerun(BenchmarkFile rerun, std::vector<MachineRuns>& machines) {
+  MachineRuns* best_machine = nullptr;
+  std::string program;
+  std::tuple<bool, int64_t, bool> best;
+  for (MachineRuns& runs : machines) {
+    for (const BenchmarkFile& file : runs.files) {
+      const int64_t common = std::ranges::count_if(
+          rerun.results, [&](const auto& entry) { return file.results.contains(entry.first); });
+      const std::tuple fit(IsFrom(rerun, file.program), common, file.machine.Matches(rerun.machine));
+      if (common == 0 || fit <= best) continue;
+      best = fit;
+      best_machine = &runs;
+      program = file.program;
+    }
+  }
+  if (best_machine == nullptr) return;
+  rerun.program = program;
+  best_machine->files.push_back(std::move(rerun));
+}
+
+Judgement Judge(const std::vector<MachineRuns>& machines, const Thresholds& thresholds) {
+  Judgement judgement;
+  for (const MachineRuns& runs : machines) {
+    const std::vector<Finding> verdicts = CheckAgainst(runs.history, runs.files, thresholds);
+    if (!HasBaseline(verdicts)) judgement.no_baseline = runs.no_baseline;
+    judgement.verdicts.insert(judgement.verdicts.end(), verdicts.begin(), verdicts.end());
+  }
+  return judgement;
+}
+
+Judgement Compared(std::vector<Finding> verdicts, const std::string& no_baseline) {
+  const bool has_baseline = HasBaseline(verdicts);
+  return {std::move(verdicts), has_baseline ? "" : no_baseline};
 }
 
 std::string CurrentBranch() {
@@ -69,46 +164,39 @@ ExitCode RecordRun(const CommonArguments& common, const TrackingArguments& argum
         failed.push_back(name);
       }
       if (!times_ns.empty())
-        AddRun(database, branch, {arguments.commit, {time, UnixSeconds()}}, file, times_ns);
+        AddRun(database, branch, {arguments.commit, {time, UnixSeconds()}, file.program}, file, times_ns);
       recorded += times_ns.size();
     }
   });
-  common.json ? PrintJson({{"recorded", recorded},
-                           {"failed", failed},
-                           {"branch", branch},
-                           {"machine", files[0].machine.Text()}})
-              : fmt::print("recorded {} benchmarks on {}, for {}\n", recorded, Printable(branch),
-                           Printable(files[0].machine.Text()));
+  const std::string machine = files[0].machine.Text();
+  if (common.json) {
+    PrintJson({{"recorded", recorded}, {"failed", failed}, {"branch", branch}, {"machine", machine}});
+  } else {
+    fmt::print("recorded {} benchmarks on {}, for {}\n", recorded, Printable(branch), Printable(machine));
+  }
   return failed.empty() ? kDone : kError;
 }
 
 ExitCode CheckRun(const CommonArguments& common, const TrackingArguments& arguments) {
   const Thresholds thresholds(arguments.thresholds);
-  std::vector<BenchmarkFile> files = ReadFiles(arguments);
-  const Machine machine = files[0].machine;
-  const std::string branch = arguments.branch.value_or("main");
-  History history;
-  std::string no_baseline = fmt::format("there is no database {}", DatabasePath(common));
-  if (std::filesystem::exists(DatabasePath(common))) {
-    Database database(DatabasePath(common), sql::Access::kRead);
-    history = ReadHistory(database, branch, machine, kBaselineRuns);
-    no_baseline = fmt::format("{} has too few runs of these benchmarks on {}", branch, machine.Text());
-    for (const Machine& other :
-         history.runs.empty() ? RecordedMachines(database, branch) : std::vector<Machine>())
-      no_baseline += "; it has some on " + other.Text();
+  std::vector<MachineRuns> machines = ByMachine(ReadFiles(arguments));
+  for (MachineRuns& runs : machines)
+    ReadBaseline(DatabasePath(common), arguments.branch.value_or("main"), runs);
+  Judgement judgement = Judge(machines, thresholds);
+  for (size_t i = 0; i < kMostReruns && !arguments.rerun.empty(); ++i) {
+    const std::vector<std::string> suspects = SuspectsOf(judgement.verdicts);
+    if (suspects.empty()) break;
+    for (BenchmarkFile& rerun : RunBenchmarkCommand(arguments.rerun, suspects))
+      AddRerun(Identified(std::move(rerun), arguments), machines);
+    judgement = Judge(machines, thresholds);
   }
-  std::vector<Finding> verdicts = CheckAgainst(history, files, thresholds);
-  for (size_t i = 0; i < kMostReruns && !arguments.rerun.empty() && !SuspectsOf(verdicts).empty(); ++i) {
-    files.push_back(RunBenchmarkCommand(arguments.rerun, SuspectsOf(verdicts)));
-    verdicts = CheckAgainst(history, files, thresholds);
-  }
-  if (const std::vector<std::string> suspects = SuspectsOf(verdicts); !suspects.empty()) {
+  if (const std::vector<std::string> suspects = SuspectsOf(judgement.verdicts); !suspects.empty()) {
     fmt::print(stderr,
                "hone: run the suspects again with --benchmark_filter={}, and check with that file after the "
                "others; or use --rerun\n",
                Printable(QuoteWord(BenchmarkFilter(suspects))));
   }
-  return ReportVerdicts(std::move(verdicts), no_baseline, common, arguments);
+  return ReportVerdicts(std::move(judgement), common, arguments);
 }
 
 ExitCode CompareRuns(const CommonArguments& common, const TrackingArguments& arguments) {
@@ -117,18 +205,17 @@ ExitCode CompareRuns(const CommonArguments& common, const TrackingArguments& arg
   if (arguments.runs) {
     const double end = Now() + ParseSeconds("--budget", arguments.budget);
     const auto run = [&](bool head, const std::vector<std::string>& names) {
-      return RunBenchmarkCommand(arguments.operands[head ? 1 : 0], names);
+      return Merged(RunBenchmarkCommand(arguments.operands[head ? 1 : 0], names));
     };
-    return ReportVerdicts(CompareInTurns(run, thresholds, [&] { return Now() < end; }), disjoint, common,
-                          arguments);
+    return ReportVerdicts(Compared(CompareInTurns(run, thresholds, [&] { return Now() < end; }), disjoint),
+                          common, arguments);
   }
   std::vector<BenchmarkFile> files = ReadFiles(arguments);
   const bool alike = files[0].machine.Matches(files[1].machine);
   if (!alike) files[0].results.clear();
-  return ReportVerdicts(CompareFiles(files[0], files[1], thresholds),
-                        alike ? disjoint
-                              : fmt::format("the base ran on {}, and the head on {}", files[0].machine.Text(),
-                                            files[1].machine.Text()),
+  const std::string unlike =
+      fmt::format("the base ran on {}, and the head on {}", files[0].machine.Text(), files[1].machine.Text());
+  return ReportVerdicts(Compared(CompareFiles(files[0], files[1], thresholds), alike ? disjoint : unlike),
                         common, arguments);
 }
 

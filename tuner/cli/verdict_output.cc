@@ -1,5 +1,7 @@
 #include "tuner/cli/verdict_output.h"
 
+#include <llvm/Support/JSON.h>
+
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -69,6 +71,16 @@ std::string Markdown(const std::vector<Finding>& verdicts, const std::string& su
   return text;
 }
 
+// XML has no way to write a control character, U+FFFE, U+FFFF or a byte that is not UTF-8.
+std::string XmlText(const std::string& given) {
+  std::string text = Printable(llvm::json::isUTF8(given) ? given : llvm::json::fixUTF8(given));
+  for (const std::string_view banned : {"\uFFFE", "\uFFFF"}) {
+    for (size_t at = 0; (at = text.find(banned, at)) != std::string::npos;)
+      text.replace(at, banned.size(), "\uFFFD");
+  }
+  return text;
+}
+
 std::string JUnit(const std::vector<Finding>& verdicts) {
   Html cases;
   int failures = 0;
@@ -76,16 +88,15 @@ std::string JUnit(const std::vector<Finding>& verdicts) {
   for (const Finding& verdict : verdicts) {
     const std::vector<std::string> row = RowOf(verdict);
     const std::string message =
-        Printable(fmt::format("{}: {} to {}, {} ({}) {}", row[1], row[2], row[3], row[4], row[5], row[6]));
+        XmlText(fmt::format("{}: {} to {}, {} ({}) {}", row[1], row[2], row[3], row[4], row[5], row[6]));
     const bool undecided = !verdict.Fails() && verdict.kind <= Finding::kNew;
     failures += verdict.Fails() ? 1 : 0;
     skipped += undecided ? 1 : 0;
-    cases +=
-        Markup("  <testcase classname=\"benchmarks\" name=\"{}\">{}</testcase>\n", Printable(verdict.name),
-               Markup(verdict.Fails() ? R"(<failure message="{}"/>)"
-                      : undecided     ? R"(<skipped message="{}"/>)"
-                                      : "<system-out>{}</system-out>",
-                      message));
+    cases += Markup("  <testcase classname=\"benchmarks\" name=\"{}\">{}</testcase>\n", XmlText(verdict.name),
+                    Markup(verdict.Fails() ? R"(<failure message="{}"/>)"
+                           : undecided     ? R"(<skipped message="{}"/>)"
+                                           : "<system-out>{}</system-out>",
+                           message));
   }
   return Markup(
              "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"benchmarks\" tests=\"{}\" "
@@ -136,19 +147,21 @@ std::vector<std::string> SuspectsOf(const std::vector<Finding>& verdicts) {
   return names;
 }
 
-ExitCode ReportVerdicts(std::vector<Finding> verdicts, const std::string& no_baseline,
-                        const CommonArguments& common, const TrackingArguments& arguments) {
+bool HasBaseline(const std::vector<Finding>& verdicts) {
+  return std::ranges::any_of(verdicts, [](const Finding& one) {
+    return !IsCalibration(one.name) && (Compared(one) || one.kind == Finding::kAccepted);
+  });
+}
+
+ExitCode ReportVerdicts(Judgement judgement, const CommonArguments& common,
+                        const TrackingArguments& arguments) {
+  auto& [verdicts, no_baseline] = judgement;
   std::ranges::stable_sort(verdicts, {}, [](const Finding& verdict) {
     return std::pair(verdict.kind, -std::abs(verdict.change.value));
   });
-  const auto of_kernels = [&](const auto& holds) {
-    return std::ranges::any_of(verdicts, [&](const Finding& one) {
-      return !one.name.starts_with(kCalibrationPrefix) && holds(one);
-    });
-  };
-  const bool judged =
-      of_kernels([](const Finding& one) { return Compared(one) || one.kind == Finding::kAccepted; });
-  const bool undecided = of_kernels([](const Finding& one) { return one.kind <= Finding::kDrifted; });
+  const bool judged = no_baseline.empty();
+  const bool undecided = std::ranges::any_of(
+      verdicts, [](const Finding& one) { return !IsCalibration(one.name) && one.kind <= Finding::kDrifted; });
   const std::string summary = Counts(verdicts) + (judged ? "" : "; no baseline: " + no_baseline);
 
   for (const std::string* path : {&arguments.markdown, &arguments.junit}) {

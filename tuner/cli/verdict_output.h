@@ -7,9 +7,16 @@ namespace hone {
 
 std::vector<std::string> SuspectsOf(const std::vector<Finding>& verdicts);
 
-// Prints them, writes the files that were asked for, and returns the exit code. `no_baseline` is what to say
-// if nothing could be compared.
-ExitCode ReportVerdicts(std::vector<Finding> verdicts, const std::string& no_baseline,
-                        const CommonArguments& common, const TrackingArguments& arguments);
+// Whether any benchmark but the calibration kernels has one.
+bool HasBaseline(const std::vector<Finding>& verdicts);
+
+struct Judgement {
+  std::vector<Finding> verdicts;
+  std::string no_baseline;  // why some machine's results have none; empty if all have
+};
+
+// Prints the verdicts, and writes any files of them.
+ExitCode ReportVerdicts(Judgement judgement, const CommonArguments& common,
+                        const TrackingArguments& arguments);
 
 }  // namespace hone

@@ -6,7 +6,7 @@
 
 namespace hone {
 
-// How many of a machine's latest runs are searched for changes.
+// How many of a machine's latest commits are searched for changes.
 inline constexpr int64_t kHistoryRuns = 5000;
 
 std::vector<double> LogTimes(const Series& series);

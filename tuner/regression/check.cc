@@ -47,28 +47,28 @@ Baseline FindBaseline(const Series& series) {
   return baseline;
 }
 
+std::string UnknownVersionNote(int64_t threads) {
+  return fmt::format(
+      "if the baseline's Google Benchmark was older than 1.9.0, its times are {} times too short", threads);
+}
+
 class Checker {
  public:
   Checker(const History& history, std::span<const BenchmarkFile> files, const Thresholds& thresholds)
       : history_(history), files_(files), thresholds_(thresholds) {}
 
   std::vector<Finding> Run() && {
-    int latest = -1;  // of the runs of this program
-    for (const auto& [name, result] : files_[0].results) {
-      const auto found = history_.series.find(name);
-      if (found != history_.series.end()) latest = std::max(latest, found->second.runs.back());
-      Add(name, result, found != history_.series.end() ? &found->second : nullptr);
+    for (const BenchmarkFile& file : files_) {
+      for (const auto& [name, result] : file.results)
+        results_[history_.SeriesName(name, file.program)].push_back(&result);
     }
-    for (const auto& [name, series] : history_.series) {
-      if (series.runs.back() == latest && series.accepted < series.runs.size() &&
-          !files_[0].results.contains(name))
-        verdicts_.push_back(Screen(name, nullptr, true));
-    }
+    for (const auto& [name, results] : results_) Add(name, results);
+    AddMissing();
     const std::vector<Noise> noises = FitNoise(residuals_);
     // The calibration kernels say how much of a slowdown is the machine's.
     for (const bool calibration : {true, false}) {
       for (size_t i = 0; i < trials_.size(); ++i) {
-        if (verdicts_[trials_[i].verdict].name.starts_with(kCalibrationPrefix) == calibration)
+        if (IsCalibration(verdicts_[trials_[i].verdict].name) == calibration)
           Judge(trials_[i], noises[i], calibration);
       }
     }
@@ -83,9 +83,43 @@ class Checker {
     std::string cause;
   };
 
-  void Add(const std::string& name, const BenchmarkResult& result, const Series* series) {
+  using Results = std::vector<const BenchmarkResult*>;  // a run, and its re-runs
+
+  const Series* Find(const std::string& name) const {
+    const auto found = history_.series.find(name);
+    return found != history_.series.end() ? &found->second : nullptr;
+  }
+
+  // Those that the latest recorded run of a file's program has, and no file.
+  void AddMissing() {
+    std::set<int> latest_runs;
+    for (const BenchmarkFile& file : files_) {
+      int latest = -1;
+      for (const auto& [name, result] : file.results) {
+        if (const Series* series = Find(history_.SeriesName(name, file.program)))
+          latest = std::max(latest, series->runs.back());
+      }
+      latest_runs.insert(latest);
+    }
+    for (const auto& [name, series] : history_.series) {
+      if (latest_runs.contains(series.runs.back()) && series.accepted < series.runs.size() &&
+          !results_.contains(name))
+        verdicts_.push_back(Screen(name, nullptr, true));
+    }
+  }
+
+  void Add(const std::string& name, const Results& results) {
+    const Series* series = Find(name);
+    const BenchmarkResult& first = *results[0];
     const bool awaited = series != nullptr && series->accepted == series->runs.size();
-    Finding& verdict = verdicts_.emplace_back(Screen(name, &result, series != nullptr && !awaited));
+    const bool has_baseline = series != nullptr && !awaited;
+    Finding& verdict = verdicts_.emplace_back(Screen(name, &first, has_baseline));
+    for (const BenchmarkResult* result : results) {
+      if (const Finding run = Screen(name, result, has_baseline); run.Fails()) {
+        verdict = run;
+        return;
+      }
+    }
     if (awaited && verdict.kind == Finding::kNew) {
       verdict.kind = Finding::kAccepted;
       verdict.note = series->reason;
@@ -98,14 +132,15 @@ class Checker {
     }
     auto [reference, residuals] = FindBaseline(*series);
     Trial trial{
-        verdicts_.size() - 1, reference, {}, CauseOfChange(*series->labels[reference.end - 1], result.label)};
-    for (const BenchmarkFile& file : files_) {
-      const auto found = file.results.find(name);
-      if (found == file.results.end()) continue;
-      const Finding run = Screen(name, &found->second, true);
-      if (run.Fails()) return void(verdict = run);
-      trial.changes.push_back(std::log(run.after_ns) - reference.level);
+        verdicts_.size() - 1, reference, {}, CauseOfChange(*series->labels[reference.end - 1], first.label)};
+    // Times are compared as the first file's version of the library gives them.
+    if (series->divisor != 0) trial.reference.level += std::log(Conversion(series->divisor, first.divisor));
+    for (const BenchmarkResult* result : results) {
+      const double time_ns = Median(result->samples_ns) * Conversion(result->divisor, first.divisor);
+      trial.changes.push_back(std::log(time_ns) - trial.reference.level);
     }
+    if (series->divisor == 0 && first.divisor != first.threads && trial.changes[0] > 0)
+      trial.cause = UnknownVersionNote(first.threads);
     trials_.push_back(std::move(trial));
     residuals_.push_back(std::move(residuals));
   }
@@ -155,6 +190,7 @@ class Checker {
   const History& history_;
   std::span<const BenchmarkFile> files_;
   const Thresholds& thresholds_;
+  std::map<std::string, Results> results_;  // by the name of their series
   std::vector<Finding> verdicts_;
   std::vector<Trial> trials_;
   std::vector<Residuals> residuals_;  // of each trial

@@ -6,11 +6,12 @@
 
 namespace hone {
 
-// How many of a machine's latest runs make the baseline.
+// How many of a machine's latest commits make the baseline.
 inline constexpr int64_t kBaselineRuns = 200;
 inline constexpr size_t kMostReruns = 3;
 
-// `files` is the run, then any re-runs of its suspects. There are no suspects once they have had kMostReruns.
+// Judges every benchmark of every file. One that an earlier file of its program has is a re-run, and there
+// are no suspects once they have had kMostReruns.
 std::vector<Finding> CheckAgainst(const History& history, std::span<const BenchmarkFile> files,
                                   const Thresholds& thresholds);
 

@@ -34,7 +34,7 @@ std::vector<Finding> Pair(const BenchmarkFile& base, const BenchmarkFile& head) 
     const bool has_baseline = found != base.results.end() && !found->second.samples_ns.empty();
     Finding& verdict = verdicts.emplace_back(Screen(name, &result, has_baseline));
     if (verdict.kind != Finding::kUnchanged) continue;
-    verdict.before_ns = Median(found->second.samples_ns);
+    verdict.before_ns = Median(found->second.samples_ns) * Conversion(found->second.divisor, result.divisor);
     verdict.change.value = std::log(verdict.after_ns / verdict.before_ns);
   }
   for (const auto& [name, result] : base.results) {
@@ -49,9 +49,9 @@ bool Decide(Finding& verdict, double threshold, double level, const BenchmarkFil
             const BenchmarkFile& head) {
   const double tail = verdict.change.Tail();
   if (std::abs(verdict.change.value) <= threshold || std::min(tail, 1 - tail) >= level) return false;
-  verdict.kind = verdict.change.value < 0                       ? Finding::kImproved
-                 : verdict.name.starts_with(kCalibrationPrefix) ? Finding::kDrifted
-                                                                : Finding::kRegressed;
+  verdict.kind = verdict.change.value < 0      ? Finding::kImproved
+                 : IsCalibration(verdict.name) ? Finding::kDrifted
+                                               : Finding::kRegressed;
   verdict.note = CauseOfChange(base.results.at(verdict.name).label, head.results.at(verdict.name).label);
   return true;
 }
@@ -117,6 +117,9 @@ std::vector<Finding> CompareInTurns(const RunSide& run, const Thresholds& thresh
     for (const Finding& verdict : Pair(files[0], files[1])) {
       if (round > 1 && !open.contains(verdict.name)) continue;
       verdicts[verdict.name] = verdict;
+      if (round > 1 && verdict.kind == Finding::kNew)
+        verdicts[verdict.name] = {
+            .name = verdict.name, .kind = Finding::kSuspect, .note = "the base timed it only in some rounds"};
       open[verdict.name].before_ns.push_back(verdict.before_ns);
       open[verdict.name].changes.push_back(verdict.change.value);
       if (verdict.kind != Finding::kUnchanged) open.erase(verdict.name);
@@ -127,7 +130,10 @@ std::vector<Finding> CompareInTurns(const RunSide& run, const Thresholds& thresh
     const bool last = round == kLooks.back() || !has_time();
     std::erase_if(open, [&](const auto& entry) {
       Finding& verdict = verdicts[entry.first];
-      if (entry.second.changes.size() < round) return verdict = Screen(entry.first, nullptr, true), true;
+      if (entry.second.changes.size() < round) {
+        verdict = Screen(entry.first, nullptr, true);
+        return true;
+      }
       if (!last && std::ranges::count(kLooks, round) == 0) return false;
       verdict.change = TrimmedMean(entry.second.changes);
       verdict.before_ns = Median(entry.second.before_ns);

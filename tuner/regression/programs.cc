@@ -1,14 +1,18 @@
 #include "tuner/regression/programs.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/Program.h>
 
-#include <filesystem>
+#include <algorithm>
 #include <fstream>
+#include <set>
 
+#include "results/foreign_json.h"
 #include "search_spaces/error.h"
 #include "search_spaces/text.h"
+#include "tuner/regression/result_pipe.h"
 
 namespace hone {
 namespace {
@@ -24,6 +28,10 @@ class Temporary {
     remover_.setFile(path_);
   }
   std::string path() const { return path_.str().str(); }
+  std::string Text() const {
+    std::ifstream file(path());
+    return {std::istreambuf_iterator<char>(file), {}};
+  }
   std::string LastLine() const {
     std::ifstream file(path());
     std::string last;
@@ -45,11 +53,65 @@ int Execute(std::vector<std::string> words, const Temporary& out, const Temporar
                                    std::nullopt, streams);
 }
 
+// The outermost {...} that start a line or follow another, and any last one that is cut off.
+std::vector<std::string> JsonObjects(std::string_view text) {
+  std::vector<std::string> objects;
+  int depth = 0;
+  bool in_string = false;
+  bool escaped = false;
+  char previous = '\n';
+  for (const char c : text) {
+    const bool starts = depth == 0 && c == '{' && (previous == '\n' || previous == '}');
+    if (c != ' ') previous = c;
+    if (starts) objects.emplace_back();
+    if (!starts && depth == 0) continue;
+    objects.back() += c;
+    if (c == '"' && !escaped) in_string = !in_string;
+    escaped = in_string && c == '\\' && !escaped;
+    if (!in_string && c == '{') ++depth;
+    if (!in_string && c == '}') --depth;
+  }
+  return objects;
+}
+
+std::vector<BenchmarkFile> FilesIn(std::string_view text, const std::string& origin) {
+  std::vector<BenchmarkFile> files;
+  for (std::string& object : JsonObjects(text))
+    files.push_back(ParseBenchmarkFile(ForeignJson(std::move(object)), origin));
+  return files;
+}
+
+// Most programs both write and print their results, but their own flags can stop either. What is printed may
+// be mixed with anything, so an object that is no result counts only if no program wrote one.
+void AddPrinted(std::string_view text, const std::string& origin, std::vector<BenchmarkFile>& files) {
+  if (files.empty()) {
+    files = FilesIn(text, origin);
+    return;
+  }
+  std::vector<BenchmarkFile> unmatched = files;
+  for (std::string& object : JsonObjects(text)) try {
+      BenchmarkFile printed = ParseBenchmarkFile(ForeignJson(std::move(object)), origin);
+      const auto twin = std::ranges::find_if(unmatched, [&](const BenchmarkFile& written) {
+        return written.executable == printed.executable &&
+               llvm::equal(llvm::make_first_range(written.results), llvm::make_first_range(printed.results));
+      });
+      if (twin != unmatched.end()) {
+        unmatched.erase(twin);
+      } else {
+        files.push_back(std::move(printed));
+      }
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    }
+}
+
 }  // namespace
 
 std::string BenchmarkFilter(const std::vector<std::string>& names) {
   std::vector<std::string> escaped;
-  for (const std::string& name : names) {
+  std::set<std::string> own_names;
+  for (const std::string& name : names)
+    std::ranges::move(UntaggedNames(name), std::inserter(own_names, own_names.end()));
+  for (const std::string& name : own_names) {
     std::string& text = escaped.emplace_back();
     for (const char c : name) {
       if (std::string_view(R"(\.[()*+?{|^$)").find(c) != std::string_view::npos) text += '\\';
@@ -60,8 +122,9 @@ std::string BenchmarkFilter(const std::vector<std::string>& names) {
   return "^(" + Join(escaped, "|") + ")(/manual_time)?$";
 }
 
-BenchmarkFile RunBenchmarkCommand(const std::string& command, const std::vector<std::string>& names) {
-  const Temporary results;
+std::vector<BenchmarkFile> RunBenchmarkCommand(const std::string& command,
+                                               const std::vector<std::string>& names) {
+  const ResultPipe results;
   const Temporary out;
   const Temporary err;
   std::vector<std::string> words = {"BENCHMARK_OUT=" + results.path(), "BENCHMARK_OUT_FORMAT=json",
@@ -69,11 +132,16 @@ BenchmarkFile RunBenchmarkCommand(const std::string& command, const std::vector<
   if (const std::string filter = BenchmarkFilter(names); !names.empty() && filter.size() < kLongestFilter)
     words.push_back("BENCHMARK_FILTER=" + filter);
   words.insert(words.end(), {"/bin/sh", "-c", command});
-  if (const int status = Execute(std::move(words), out, err); status != 0)
-    Fail("`{}` failed with status {}: {}", command, status, err.LastLine());
-  // The command's own flags prevail over the environment.
-  return ReadBenchmarkFile((std::filesystem::file_size(results.path()) > 0 ? results : out).path(),
-                           fmt::format("the output of `{}`", command));
+  int status = 0;
+  const std::string written = results.Collect([&] { status = Execute(std::move(words), out, err); });
+  if (status != 0) Fail("`{}` failed with status {}: {}", command, status, err.LastLine());
+  const std::string origin = fmt::format("the output of `{}`", command);
+  std::vector<BenchmarkFile> files = FilesIn(written, origin);
+  AddPrinted(out.Text(), origin, files);
+  std::erase_if(files, [](const BenchmarkFile& file) { return file.results.empty(); });
+  if (files.empty())
+    Fail("{} has no timed benchmark; it must write JSON to $BENCHMARK_OUT, or print it", origin);
+  return files;
 }
 
 std::optional<std::string> AskGit(std::vector<std::string> arguments) {

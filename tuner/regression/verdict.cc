@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <llvm/ADT/StringRef.h>
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -25,9 +26,11 @@ Thresholds::Thresholds(const std::vector<std::string>& rules) : rules_{{"*", std
 }
 
 double Thresholds::For(const std::string& benchmark) const {
-  return std::find_if(rules_.rbegin(), rules_.rend() - 1,
-                      [&](const auto& rule) { return MatchesName(rule.first, benchmark); })
-      ->second;
+  const std::vector<std::string> names = UntaggedNames(benchmark);
+  const auto applies = [&](const auto& rule) {
+    return std::ranges::any_of(names, [&](const std::string& name) { return MatchesName(rule.first, name); });
+  };
+  return std::find_if(rules_.rbegin(), rules_.rend() - 1, applies)->second;
 }
 
 bool MatchesName(const std::string& pattern, const std::string& name) {
@@ -38,6 +41,11 @@ std::string_view Name(Finding::Kind kind) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"failed", "missing", "regressed", "suspect", "drifted", "new", "improved", "accepted", "unchanged"});
   return kNames[kind];
+}
+
+bool IsCalibration(const std::string& name) {
+  const std::string own = UntaggedNames(name).back();
+  return own == kArithmeticCalibration || own == kMemoryCalibration;
 }
 
 std::string KernelLabel(std::string_view match, const std::string& schedule, const std::string& object_hash) {

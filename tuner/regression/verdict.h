@@ -53,7 +53,14 @@ struct Finding {
 std::string_view Name(Finding::Kind kind);
 
 // Kernels that `hone bench` times to see the machine itself.
-inline constexpr std::string_view kCalibrationPrefix = "calibration/";
+inline constexpr std::string_view kArithmeticCalibration = "calibration/arithmetic";
+inline constexpr std::string_view kMemoryCalibration = "calibration/memory";
+bool IsCalibration(const std::string& name);
+
+// The factor that turns a time with one BenchmarkResult::divisor into that with another.
+inline double Conversion(int64_t from, int64_t to) {
+  return static_cast<double>(from) / static_cast<double>(to);
+}
 
 // How `hone bench` labels a kernel, and what two labels say of a change between them; "" for other programs'
 // labels.
