@@ -36,6 +36,7 @@ class Collector {
   // Throws Error unless it is a workload. An empty `type` is left to the kernel.
   void Add(std::string workload, const std::string& type, int64_t weight = 1);
   void LeaveOut(const std::string& what, int64_t weight = 1) { extraction_.left_out[what] += weight; }
+  bool HasType() const { return !type_.empty(); }
   Extraction Finish() && { return std::move(extraction_); }
 
  private:
@@ -45,7 +46,7 @@ class Collector {
 };
 
 void CollectModel(const model::Model& model, Collector& collector);
-// `batch` overrides each convolution's, unless it is 0.
+// `batch` overrides each descriptor's, unless it is 0.
 void CollectShapes(const Source& file, int64_t batch, Collector& collector);
 
 // Of all but the last `but` sizes.

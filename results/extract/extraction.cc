@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include <algorithm>
+
 #include "results/extract/collector.h"
 #include "search_spaces/arithmetic.h"
 #include "search_spaces/optional_module.h"
@@ -14,6 +16,12 @@ namespace {
 model::Reader* OnnxReader() {
   return reinterpret_cast<model::Reader*>(LoadOptionalModule("onnx", model::kReaderName, "An ONNX model",
                                                              "Debian's libonnx-dev and libprotobuf-dev"));
+}
+
+// They broadcast one by one, from the last, so leading ones make no difference.
+model::Shape BatchSizes(const model::Shape& operand) {
+  const auto end = operand.end() - std::min<ptrdiff_t>(std::ssize(operand), 2);
+  return {std::find_if(operand.begin(), end, [](int64_t size) { return size != 1; }), end};
 }
 
 }  // namespace
@@ -59,7 +67,7 @@ std::string MatmulWorkload(const model::Shape& left, const model::Shape& right, 
   if (Product(right, 2) == 1)
     return fmt::format("{} M={} N={} K={}", constant_weights ? "linear" : "matmul", Product(left, 1), columns,
                        depth);
-  if (Product(left, 2) != Product(right, 2)) Fail("a broadcast batch");
+  if (BatchSizes(left) != BatchSizes(right)) Fail("a broadcast batch");
   return fmt::format("batch_matmul B={} M={} N={} K={}", Product(left, 2), left[left.size() - 2], columns,
                      depth);
 }
