@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "results/foreign_json.h"
 #include "results/records.h"
@@ -55,9 +56,10 @@ bool DividesByThreads(const Json& context) {
   return !version.tryParse(number) && version.getMajor() > 0 && version < llvm::VersionTuple(1, 9);
 }
 
-// A user's counters are keys of the row too, and are written as fractions.
 int64_t WholeField(const Json& row, const char* key, int64_t otherwise) {
-  return row.contains(key) && row[key].is_number_integer() ? row[key].get<int64_t>() : otherwise;
+  constexpr double kGreatest = 1e15;
+  if (!row.contains(key) || !row[key].is_number()) return otherwise;
+  return static_cast<int64_t>(std::clamp(row[key].get<double>(), 0.0, kGreatest));
 }
 
 int64_t ThreadsOf(const Json& row, llvm::StringRef name) {
@@ -90,7 +92,22 @@ Place PlaceOf(const Json& row, const std::string& kind, std::map<std::string, in
   return {seen[fmt::format("{} {}", kind, WholeField(row, "repetition_index", 0))]++, 0};
 }
 
-void AddResults(const Json& rows, bool divides_by_threads, BenchmarkFile& file) {
+// Moves the benchmarks' rows to `rows`. A user's counters follow a row's own keys, and may repeat them.
+Json ParseTakingRows(const std::string& text, std::vector<Json>& rows) {
+  using Event = Json::parse_event_t;
+  bool in_rows = false;
+  std::set<std::string> keys;
+  return Json::parse(text, [&](int depth, Event event, Json& parsed) {
+    if (depth == 1 && event == Event::key) in_rows = parsed == "benchmarks";
+    if (in_rows && depth == 3 && event == Event::key) return keys.insert(parsed.get<std::string>()).second;
+    if (!in_rows || depth != 2 || event != Event::object_end) return true;
+    rows.push_back(parsed);
+    keys.clear();
+    return false;
+  });
+}
+
+void AddResults(const std::vector<Json>& rows, bool divides_by_threads, BenchmarkFile& file) {
   std::map<std::pair<std::string, Place>, std::map<std::string, BenchmarkResult>> by_aggregate;
   std::map<std::string, int64_t> seen;
   bool any_timed = false;
@@ -162,7 +179,8 @@ BenchmarkFile ParseBenchmarkFile(const std::string& text, const std::string& ori
   if (text.find_first_not_of(" \t\r\n") == std::string::npos)
     Fail("{} is empty; did the benchmark program run?", origin);
   try {
-    const Json json = Json::parse(text);
+    std::vector<Json> rows;
+    const Json json = ParseTakingRows(text, rows);
     if (!json.contains("benchmarks")) Fail("it has no \"benchmarks\"");
     const Json context = json.value("context", Json::object());
     BenchmarkFile file{.machine = MachineOf(context),
@@ -170,7 +188,7 @@ BenchmarkFile ParseBenchmarkFile(const std::string& text, const std::string& ori
                        .digest = Hash(text),
                        .origin = origin,
                        .executable = context.value("executable", "")};
-    AddResults(json["benchmarks"], DividesByThreads(context), file);
+    AddResults(rows, DividesByThreads(context), file);
     return file;
   } catch (const Json::parse_error& error) {
     if (error.byte > text.size()) Fail("{} is cut off; did the benchmark program finish?", origin);

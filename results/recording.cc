@@ -74,6 +74,11 @@ bool NamesFailure(const Json& value) {
          value == "RuntimeFailedConfig";
 }
 
+std::string MeasureName(const Json& given) {
+  const std::string name = given;
+  return llvm::StringRef(name).equals_insensitive("time") ? "time" : name;
+}
+
 // Such as GFLOP/s. The files do not say which way an objective improves, but a rate's is plain.
 bool IsRate(std::string_view objective) { return objective.ends_with("/s"); }
 
@@ -152,7 +157,7 @@ class Collector {
   // `given` is a name, a list of them, or null.
   std::string Objective(const Json& given) {
     if (given.size() > 1) Fail("it has several objectives, {}; replay seeks the least time", given.dump());
-    std::string objective = given.empty() ? "time" : given.front().get<std::string>();
+    std::string objective = given.empty() ? "time" : MeasureName(given.front());
     if (!objective_.empty() && objective != objective_)
       Fail("its results have different objectives, '{}' and '{}'", objective_, objective);
     objective_ = objective;
@@ -169,7 +174,7 @@ class Collector {
     std::map<std::string, Json> measurements;
     for (const Json& one : entry.value("measurements", Json::array())) {
       if (NamesFailure(one.value("value", Json()))) return {};
-      measurements.emplace(one.at("name"), one);
+      measurements.emplace(MeasureName(one.at("name")), one);
     }
     const std::string objective = Objective(entry.value("objectives", Json()));
     const Json sought = measurements.contains(objective) ? measurements[objective] : Json::object();

@@ -292,7 +292,7 @@ TEST_F(Tracking, FilesAreReadAsGoogleBenchmarkWritesThem) {
                                                              "\xEF\xBB\xBF"
                                                              R"({"benchmarks": [
       {"name": "NaN", "run_type": "iteration", "real_time": 2, "time_unit": "us", "rate": NaN, "other": -Infinity},
-      {"name": "NaN", "run_type": "iteration", "real_time": 0.003, "time_unit": "ms"},
+      {"name": "NaN", "run_type": "iteration", "real_time": 0.003, "time_unit": "ms", "real_time": 5.0, "skipped": 1.0},
       {"name": "NaN_mean", "run_name": "NaN", "aggregate_name": "mean", "real_time": 9},
       {"name": "b_mean", "run_name": "b", "aggregate_name": "mean", "real_time": 9},
       {"name": "b_median", "run_name": "b", "aggregate_name": "median", "real_time": 7},
