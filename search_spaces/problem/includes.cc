@@ -151,7 +151,8 @@ class Scanner {
     for (const auto& [test, use] : {std::pair("__has_include", Use::kProbe), {"__has_embed", Use::kEmbed}}) {
       for (StringRef rest : After(test, text)) {
         rest.consume_front("_next");
-        if ((rest = SkipBlanks(rest)).consume_front("(")) Refer(use, SkipBlanks(rest), folder);
+        rest = SkipBlanks(rest);
+        if (rest.consume_front("(")) Refer(use, SkipBlanks(rest), folder);
       }
     }
     // Inline assembly reads from the working folder. LLVM IR writes a quote as \22.

@@ -1,4 +1,6 @@
 // Users' own source, in each language, from the problem file to production.
+#include <bit>
+
 #include "hone/hone.hpp"
 #include "results/npy.h"
 #include "results/recording.h"
@@ -236,6 +238,14 @@ TEST_F(OwnSource, NvrtcCompilesForTheDriver) {
   folder_.Write("k.ptx", on_fake_driver("show " + OwnExample("convolution.json")).out);
   EXPECT_THAT(ReadFile(folder_ / "k.ptx"), HasSubstr(".entry _Z8Convolve"));
   EXPECT_EQ(Child({HONE_PTXAS, "-arch=sm_90", "k.ptx"}, folder_.path()).Wait().code, 0);
+  std::filesystem::create_directory(folder_ / "inc");
+  folder_.Write("inc/a.h", "#include <b.h>\n");
+  folder_.Write("inc/b.h", "#define VALUE (TWO * 2)\n");
+  Write("__global__ void kernel(float* y) { *y = VALUE; }", "[0]", {Vector("y", 1, "WriteOnly")},
+        {{"Language", "CUDA"},
+         {"CompilerOptions", {"--include-path=inc", "--pre-include inc/a.h", "--define-macro=TWO=2"}}});
+  EXPECT_THAT(on_fake_driver("show p.json").out, HasSubstr(std::to_string(std::bit_cast<int>(4.0F))));
+  EXPECT_THAT(RunHone(folder_, "show p.json --target emulator").out, HasSubstr("float 4.0"));
   // The fake driver doubles 1000 floats, whatever the kernel.
   std::vector<Json> arguments = {
       Vector("y", 1000, "WriteOnly"),
