@@ -4,9 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "results/neighbours.h"
+#include "runtime/build_flags.h"
 #include "runtime/build_identity.h"
-
-#include "codegen/source/substitution.h"
 #include "search_spaces/schedule_space.h"
 #include "search_spaces/text.h"
 
@@ -241,20 +240,11 @@ nlohmann::ordered_json Describe(const Workload& workload, const Target& target, 
                       {"constants", tensors(program.WithRole(Role::kConstant))},
                       {"schedule", Json::parse(selection.schedule)}};
   if (workload.problem) {
-    description["flags"] = DefineFlags(workload, selection.schedule);
+    const auto flags = BuildFlags(*workload.problem, target, selection.schedule);
+    description["flags"] = flags ? Json(*flags) : Json();
     description["source_hash"] = workload.problem->source_hash;
   }
   return description;
-}
-
-std::vector<std::string> DefineFlags(const Workload& workload, const std::string& schedule) {
-  if (!workload.problem) Fail("only a problem file's parameters can be given as flags");
-  const Parameters& parameters = workload.problem->parameters;
-  std::vector<std::string> flags;
-  for (const auto& [name, value] : MacrosOf(parameters, ConfigurationOf(parameters, schedule))) {
-    if (!IsCompilerKnob(name)) flags.push_back(fmt::format("-D{}={}", name, value));
-  }
-  return flags;
 }
 
 Selection Select(std::span<Database> layers, const Workload& workload, const Target& target) {

@@ -36,9 +36,6 @@ Selection Select(std::span<Database> layers, const Workload& workload, const Tar
 Selection SelectFromFiles(std::span<const std::string> paths, const Workload& workload, const Target& target);
 void CheckDatabaseFile(const std::string& path);
 
-// For a user's own source: the schedule as a C compiler's options.
-std::vector<std::string> DefineFlags(const Workload& workload, const std::string& schedule);
-
 // The workload's arguments and constants, the match with its reason and time, and the schedule.
 nlohmann::ordered_json Describe(const Workload& workload, const Target& target, const Selection& selection);
 

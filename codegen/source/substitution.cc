@@ -6,15 +6,10 @@
 
 namespace hone {
 
-Macros MacrosOf(const Parameters& parameters, const Configuration& configuration) {
+Macros MacrosOf(const Problem& problem, const Configuration& configuration) {
   Macros macros;
   for (size_t i = 0; i < configuration.size(); ++i)
-    macros[parameters.variables[i].name] = SourceText(configuration[i]);
-  return macros;
-}
-
-Macros MacrosOf(const Problem& problem, const Configuration& configuration) {
-  Macros macros = MacrosOf(problem.parameters, configuration);
+    macros[problem.parameters.variables[i].name] = SourceText(configuration[i]);
   if (!problem.for_kernel_tuner || problem.language >= Language::kLlvm) return macros;
   macros["kernel_tuner"] = "1";
   if (!problem.launch) return macros;

@@ -8,8 +8,7 @@
 
 namespace hone {
 
-Macros MacrosOf(const Parameters& parameters, const Configuration& configuration);
-// With those that Kernel Tuner adds, if the problem is written for it.
+// The parameters, and what Kernel Tuner adds if the problem is written for it.
 Macros MacrosOf(const Problem& problem, const Configuration& configuration);
 
 // A GPU kernel's, with the dynamic shared memory that the problem asks for.
