@@ -85,7 +85,7 @@ void ReadBaseline(const std::string& path, const std::string& branch, MachineRun
   }
   const Machine& machine = runs.files[0].machine;
   Database database(path, sql::Access::kRead);
-  runs.history = ReadHistory(database, branch, machine, kBaselineRuns, runs.files);
+  runs.history = ReadHistory(database, branch, machine, kBaselineCommits, runs.files);
   AdoptRecordedNames(runs);
   runs.no_baseline = fmt::format("{} has too few runs of these benchmarks on {}", branch, machine.Text());
   if (!runs.history.runs.empty()) return;

@@ -20,7 +20,7 @@ void ForEachSeries(Database& database, const TrackingArguments& arguments, const
       arguments.operands.empty() ? std::vector<std::string>{"*"} : arguments.operands;
   std::set<std::string> unmatched(arguments.operands.begin(), arguments.operands.end());
   for (const Machine& machine : RecordedMachines(database, branch)) {
-    const History history = ReadHistory(database, branch, machine, kHistoryRuns);
+    const History history = ReadHistory(database, branch, machine, kHistoryCommits);
     for (const auto& entry : history.series) {
       const auto matches = [&](const std::string& pattern) { return MatchesName(pattern, entry.first); };
       std::erase_if(unmatched, matches);

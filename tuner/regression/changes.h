@@ -7,7 +7,7 @@
 namespace hone {
 
 // How many of a machine's latest commits are searched for changes.
-inline constexpr int64_t kHistoryRuns = 5000;
+inline constexpr int64_t kHistoryCommits = 5000;
 
 std::vector<double> LogTimes(const Series& series);
 

@@ -7,7 +7,7 @@
 namespace hone {
 
 // How many of a machine's latest commits make the baseline.
-inline constexpr int64_t kBaselineRuns = 200;
+inline constexpr int64_t kBaselineCommits = 200;
 inline constexpr size_t kMostReruns = 3;
 
 // Judges every benchmark of every file. One that an earlier file of its program has is a re-run, and there

@@ -38,7 +38,7 @@ Html Trend(const History& history, const std::string& name, const std::vector<Ch
 Html Trends(Database& database) {
   Html cards;
   for (const Machine& machine : RecordedMachines(database, "main")) {
-    const History history = ReadHistory(database, "main", machine, kBaselineRuns);
+    const History history = ReadHistory(database, "main", machine, kBaselineCommits);
     std::vector<std::pair<std::string, std::vector<Change>>> all;
     all.reserve(history.series.size());
     for (const auto& [name, series] : history.series)
@@ -51,10 +51,11 @@ Html Trends(Database& database) {
   }
   if (cards.markup.empty()) return {};
   return Markup(
-      "<h2>Trends</h2><p>The latest {} runs on main, of at most {} benchmarks a machine. Those that changed "
+      "<h2>Trends</h2><p>The latest {} commits on main, of at most {} benchmarks a machine. Those that "
+      "changed "
       "last come first.</p>"
       "<div class=\"cards\">{}</div>",
-      kBaselineRuns, kMostCharts, cards);
+      kBaselineCommits, kMostCharts, cards);
 }
 
 }  // namespace hone
