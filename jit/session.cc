@@ -7,13 +7,15 @@
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
 #include <llvm/ExecutionEngine/Orc/TargetProcess/JITLoaderPerf.h>
-#include <llvm/Object/ObjectFile.h>
 
 #include <llvm/ExecutionEngine/Orc/EHFrameRegistrationPlugin.h>
 #include <algorithm>
 #include <atomic>
 #include <mutex>
 
+#include "jit/exit_handlers.h"
+#include "jit/float_mode.h"
+#include "jit/imports.h"
 #include "jit/llvm_error.h"
 #include "jit/support_symbols.h"
 
@@ -24,6 +26,14 @@ namespace orc = llvm::orc;
 
 // ORC reports why a link failed apart from the failure itself, on the thread that links.
 thread_local std::string link_problems;
+
+// Holds code whose addresses the process may still use.
+void KeepForGood(std::shared_ptr<void> code) {
+  static std::mutex mutex;
+  static auto* const kept = new std::vector<std::shared_ptr<void>>;
+  const std::scoped_lock lock(mutex);
+  kept->push_back(std::move(code));
+}
 
 }  // namespace
 
@@ -36,6 +46,7 @@ struct Session::State {
                                                           : session.getExecutorProcessControl().getMemMgr()) {
     session.setErrorReporter(
         [](llvm::Error error) { link_problems += llvm::toString(std::move(error)) + "; "; });
+    registry["__cxa_atexit"] = reinterpret_cast<void*>(&ExitHandlers::Register);
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -51,6 +62,11 @@ struct Session::State {
     return dlsym(RTLD_DEFAULT, name.c_str());
   }
 
+  bool IsRegistered(const std::string& name) {
+    const std::scoped_lock lock(mutex);
+    return registry.contains(name);
+  }
+
   orc::ExecutionSession session;
   orc::ObjectLinkingLayer linker;
   std::atomic<uint64_t> libraries = 0;
@@ -58,6 +74,31 @@ struct Session::State {
   std::map<std::string, void*> registry = SupportSymbols();
   std::vector<void*> linked;
 };
+
+// An object's place in the session. Destroying it frees the code.
+struct LoadedCode::Library {
+  explicit Library(std::shared_ptr<Session::State> owner)
+      : state(std::move(owner)),
+        dylib(state->session.createBareJITDylib(std::to_string(state->libraries++))) {}
+  Library(const Library&) = delete;
+  Library& operator=(const Library&) = delete;
+  ~Library() {
+    llvm::consumeError(state->session.removeJITDylib(dylib));
+    state->session.getSymbolStringPool()->clearDeadEntries();
+  }
+
+  std::shared_ptr<Session::State> state;
+  orc::JITDylib& dylib;
+  ExitHandlers exit_handlers;
+  bool runs_exit_handlers = false;
+  bool stays_loaded = false;
+};
+
+void LoadedCode::Release::operator()(Library* library) const {
+  std::shared_ptr<Library> owned(library);
+  if (owned->runs_exit_handlers) owned->exit_handlers.Run();
+  if (owned->stays_loaded) KeepForGood(std::move(owned));
+}
 
 Session::Session(const SessionOptions& options) : state_(std::make_shared<State>(options)) {
   state_->linker.addPlugin(
@@ -85,6 +126,8 @@ void Session::Register(const std::string& name, void* address) {
 }
 
 void Session::Link(const std::string& library) {
+  // A library built with -ffast-math flushes subnormals in the thread that loads it.
+  const FloatModeGuard float_mode;
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) throw UndefinedSymbol(std::string("cannot link ") + dlerror());
   const std::scoped_lock lock(state_->mutex);
@@ -95,37 +138,39 @@ LoadedCode Session::Load(std::string_view object) {
   const std::string doing = "cannot link the object";
   orc::ExecutionSession& session = state_->session;
   std::unique_ptr<llvm::MemoryBuffer> buffer = llvm::MemoryBuffer::getMemBufferCopy(object, "hone");
-  orc::SymbolMap imports;
-  orc::SymbolLookupSet exports;
-  const auto file = Check(llvm::object::ObjectFile::createObjectFile(*buffer), doing);
-  for (const llvm::object::SymbolRef& symbol : file->symbols()) {
-    const uint32_t flags = Check(symbol.getFlags(), doing);
-    const std::string name = Check(symbol.getName(), doing).str();
-    if ((flags & llvm::object::SymbolRef::SF_Global) == 0 || name == "_GLOBAL_OFFSET_TABLE_") continue;
-    if ((flags & llvm::object::SymbolRef::SF_Undefined) == 0) {
-      exports.add(session.intern(name));
-    } else if (void* address = state_->Resolve(name)) {
-      imports[session.intern(name)] = {orc::ExecutorAddr::fromPtr(address), llvm::JITSymbolFlags::Exported};
-    } else if ((flags & llvm::object::SymbolRef::SF_Weak) == 0) {
+  const std::vector<Import> imports = ImportsOf(object);
+  orc::SymbolMap addresses;
+  for (const auto& [name, weak] : imports) {
+    if (void* address = state_->Resolve(name)) {
+      addresses[session.intern(name)] = {orc::ExecutorAddr::fromPtr(address), llvm::JITSymbolFlags::Exported};
+    } else if (!weak) {
       throw UndefinedSymbol("undefined symbol '" + name +
                             "': it is neither registered, nor in a linked library or this process");
     }
   }
+  orc::SymbolLookupSet exports;
+  for (const std::string& name : ExportsOf(object)) exports.add(session.intern(name));
 
-  orc::JITDylib& library = session.createBareJITDylib(std::to_string(state_->libraries++));
   LoadedCode code;
-  code.library_ = {&library, [state = state_](void* removed) {
-                     llvm::consumeError(state->session.removeJITDylib(*static_cast<orc::JITDylib*>(removed)));
-                     state->session.getSymbolStringPool()->clearDeadEntries();
-                   }};
-  if (!imports.empty()) Check(library.define(orc::absoluteSymbols(std::move(imports))), doing);
-  Check(state_->linker.add(library, std::move(buffer)), doing);
+  code.library_.reset(new LoadedCode::Library(state_));
+  LoadedCode::Library& library = *code.library_;
+  if (!addresses.empty()) Check(library.dylib.define(orc::absoluteSymbols(std::move(addresses))), doing);
+  Check(state_->linker.add(library.dylib, std::move(buffer)), doing);
   link_problems.clear();
-  auto linked = session.lookup(
-      orc::makeJITDylibSearchOrder(&library, orc::JITDylibLookupFlags::MatchAllSymbols), std::move(exports));
+  auto linked =
+      session.lookup(orc::makeJITDylibSearchOrder(&library.dylib, orc::JITDylibLookupFlags::MatchAllSymbols),
+                     std::move(exports));
   for (const auto& [name, symbol] : Check(std::move(linked), link_problems + doing)) {
     code.symbols_[(*name).str()] = symbol.getAddress().toPtr<void*>();
   }
+
+  if (const auto handle = code.symbols_.find(ExitHandlers::kHandleName); handle != code.symbols_.end()) {
+    *static_cast<ExitHandlers**>(handle->second) = &library.exit_handlers;
+    library.runs_exit_handlers = !OutlivesItsDestructors(imports);
+  }
+  library.stays_loaded = std::ranges::any_of(imports, [&](const Import& import) {
+    return !state_->IsRegistered(import.name) && MayKeepAddresses(import);
+  });
   return code;
 }
 

@@ -20,7 +20,8 @@ struct SessionOptions {
   llvm::jitlink::JITLinkMemoryManager* memory_manager = nullptr;
 };
 
-// One linked object. It may outlive its Session; destroying it frees the code.
+// One linked object. It may outlive its Session. Destroying it runs the destructors and exit handlers that it
+// registered, and frees the code, each unless the functions that it calls make that unsafe: see imports.h.
 class LoadedCode {
  public:
   // The address of a global function or variable. Throws Error if there is none of that name.
@@ -34,7 +35,12 @@ class LoadedCode {
  private:
   friend class Session;
 
-  std::unique_ptr<void, std::function<void(void*)>> library_;
+  struct Library;
+  struct Release {
+    void operator()(Library* library) const;
+  };
+
+  std::unique_ptr<Library, Release> library_;
   std::map<std::string, void*> symbols_;
 };
 
@@ -56,6 +62,7 @@ class Session {
   LoadedCode Load(std::string_view object);
 
  private:
+  friend class LoadedCode;
   struct State;
 
   std::shared_ptr<State> state_;
