@@ -1,20 +1,25 @@
-// Kernels that measure a machine's limits.
+// Kernels that measure a machine's limits for one program.
 #pragma once
 
+#include <vector>
+
 #include "codegen/lower.h"
+#include "search_spaces/work/needed_work.h"
 
 namespace hone {
 
 struct Probe {
   LoweredKernel kernel;  // it takes no arguments, and a workspace of zeros
-  double amount = 0;     // operations or bytes in one run
+  double amount = 0;     // of the program's operations or bytes that one run stands for
 };
 
-// Independent chains, on every thread of the target, of the instructions that the program's largest stage
-// could best use: dot products, multiply-adds, or those beside as many additions.
-Probe ArithmeticProbe(const Target& target, const Program& program);
+// Each function gives the ways that might be the fastest; the limit is the best of them.
 
-// Reads about `bytes`, shared among the target's threads.
-Probe BandwidthProbe(const Target& target, int64_t bytes);
+// The program's instructions, in their types and proportions, with no wait for memory or for one another, on
+// every thread of the target. None if it has no arithmetic.
+std::vector<Probe> ArithmeticProbes(const Target& target, const Needs& needs);
+
+// Reads and writes in the program's proportions, over as many bytes, and so in the same level of the caches.
+std::vector<Probe> BandwidthProbes(const Target& target, const Needs& needs);
 
 }  // namespace hone

@@ -68,10 +68,9 @@ ExitCode Tune(const CommonArguments& common, const TuneArguments& arguments) {
 
   Progress progress(suite);
   SupervisorOptions limits{.worker_command = {"/proc/self/exe", "worker"},
-
+                           .libraries = LibraryPaths(common),
                            .memory_limit_bytes = arguments.memory_limit_mib << 20,
                            .on_waiting = [&] { progress.Waiting(); }};
-  for (const std::string& path : LibraryPaths(common)) limits.worker_command.push_back(path);
   if (arguments.timeout)
     limits.compile_timeout_seconds = limits.run_timeout_seconds =
         ParseSeconds("--timeout", *arguments.timeout);
@@ -111,7 +110,7 @@ ExitCode Tune(const CommonArguments& common, const TuneArguments& arguments) {
     WriteT4(arguments.t4, database.Trials({suite[0].workload, target, CompilerIdentity()}));
 
   for (size_t i = 0; i < suite.size(); ++i) {
-    if (results[i].status == Status::kFailed)
+    if (!results[i].message.empty())
       fmt::print(stderr, "hone: {}\n", Printable(suite[i].workload.spec.text + ": " + results[i].message));
   }
   if (Interrupted()) fmt::print(stderr, "hone: interrupted; the trials so far are stored\n");

@@ -15,12 +15,16 @@ namespace hone {
 
 inline constexpr int kMaxBatch = 256;
 
+struct WorkerFacilities;
+
 struct OpenRequest {
   WorkloadSpec workload;
   std::string target;
   uint64_t seed = 0;
   std::vector<std::string> known_objects;  // hashes of code that needs no timing
-  std::string id;  // the workload's, if it is known: its files may have been edited since
+  std::string id;                      // the workload's, if it is known: its files may have been edited since
+  std::vector<std::string> libraries;  // that a user's own source may call
+  WorkerFacilities* worker = nullptr;  // a worker sets it; null in any other process
 };
 
 // Schedules to compile, check and time together. Positions in `schedules` name them.
@@ -50,6 +54,7 @@ struct Profile {
   // The supervisor's part.
   double search_seconds = 0;
   double store_seconds = 0;
+  double wait_seconds = 0;  // for another tuner to finish with the device
 
   Profile& operator+=(const Profile& other) {
     compile_seconds += other.compile_seconds;
@@ -57,6 +62,7 @@ struct Profile {
     time_seconds += other.time_seconds;
     search_seconds += other.search_seconds;
     store_seconds += other.store_seconds;
+    wait_seconds += other.wait_seconds;
     return *this;
   }
 };
@@ -66,6 +72,9 @@ struct BatchResult {
   std::vector<std::optional<Measurement>> measurements;
   Profile profile;
   Peaks peaks;  // if asked for
+
+  // Of a race: the time that the batch's anchor took in it; 0 if there was none.
+  double anchor_ns = 0;
 
   // Of a final.
   int winner = -1;
@@ -82,6 +91,8 @@ class Bench {
   // Makes the workload the current one. False if the deadline came first.
   virtual bool Open(const OpenRequest& request, Deadline deadline) = 0;
   virtual BatchResult Run(const Batch& batch, Deadline deadline) = 0;
+  // How long all calls so far have waited for other tuners.
+  virtual double WaitedSeconds() const { return 0; }
 };
 
 }  // namespace hone

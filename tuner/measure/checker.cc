@@ -1,10 +1,12 @@
 #include "tuner/measure/checker.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "search_spaces/error.h"
 #include "search_spaces/reference/comparison.h"
 #include "search_spaces/reference/periods.h"
+#include "tuner/measure/clock.h"
 
 namespace hone {
 namespace {
@@ -22,9 +24,43 @@ char* Poisoned(GuardedBuffer& buffer, End end, int64_t bytes) {
   return static_cast<char*>(std::memset(buffer.Against(end, bytes), PoisonFor(end), bytes));
 }
 
+template <typename Visit>
+void ForEachArray(Sample& sample, const Visit& visit) {
+  for (TensorValues& tensor : sample) {
+    visit(tensor.values);
+    visit(tensor.errors);
+    visit(tensor.periods);
+  }
+}
+
+Sample FindOrDrawSample(const Program& program, SampleKind kind, uint64_t seed,
+                        const ReferenceCache* references) {
+  if (references == nullptr) return DrawSample(program, kind, seed);
+  const std::string identity = fmt::format("{} {} {}", Describe(kind), seed, NormalText(program));
+  if (std::optional<std::vector<std::string>> parts = references->Find(identity)) {
+    Sample sample(program.tensors.size());
+    auto next = parts->begin();
+    ForEachArray(sample, [&](auto& array) {
+      const std::string bytes = std::move(*next++);
+      array.resize(bytes.size() / sizeof array[0]);
+      std::ranges::copy(bytes, reinterpret_cast<char*>(array.data()));
+    });
+    return sample;
+  }
+  const double start = Now();
+  Sample sample = DrawSample(program, kind, seed);
+  std::vector<std::string_view> parts;
+  ForEachArray(sample, [&](const auto& array) {
+    parts.emplace_back(reinterpret_cast<const char*>(array.data()), array.size() * sizeof array[0]);
+  });
+  references->Keep(identity, parts, Now() - start);
+  return sample;
+}
+
 }  // namespace
 
-Checker::Checker(const Program& program, uint64_t seed) : program_(program), seed_(seed) {
+Checker::Checker(const Program& program, uint64_t seed, const ReferenceCache* references)
+    : program_(program), seed_(seed), references_(references) {
   Prepare(SampleKind::kRandom);
   for (const int output : program.WithRole(Role::kOutput)) {
     outputs_.emplace(output, program.tensors[output].SizeBytes());
@@ -39,8 +75,9 @@ Checker::Checker(const Program& program, uint64_t seed) : program_(program), see
 
 void Checker::Prepare(SampleKind kind) {
   if (cases_.contains(kind)) return;
-  Case prepared{
-      kind == SampleKind::kSmallIntegers ? End::kLow : End::kHigh, {}, DrawSample(program_, kind, seed_)};
+  Case prepared{kind == SampleKind::kSmallIntegers ? End::kLow : End::kHigh,
+                {},
+                FindOrDrawSample(program_, kind, seed_, references_)};
   for (size_t id = 0; id < program_.tensors.size(); ++id) {
     const Tensor& tensor = program_.tensors[id];
     if (!tensor.IsGiven()) continue;

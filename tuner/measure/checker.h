@@ -9,6 +9,7 @@
 #include "runtime/kernel_compiler.h"
 #include "search_spaces/reference/samples.h"
 #include "tuner/measure/guarded_buffer.h"
+#include "tuner/measure/reference_cache.h"
 
 namespace hone {
 
@@ -17,8 +18,9 @@ namespace hone {
 // process while the kernel that made it is running.
 class Checker {
  public:
-  // `program` must outlive it. Throws Error if no inputs give outputs on which a check could fail.
-  Checker(const Program& program, uint64_t seed);
+  // `program` and any `references` must outlive it. Throws Error if no inputs give outputs on which a check
+  // could fail.
+  Checker(const Program& program, uint64_t seed, const ReferenceCache* references = nullptr);
 
   // Interprets the sample now, not on first use.
   void Prepare(SampleKind kind);
@@ -65,6 +67,7 @@ class Checker {
 
   const Program& program_;
   uint64_t seed_;
+  const ReferenceCache* references_;
   std::map<SampleKind, Case> cases_;
   std::map<int, GuardedBuffer> outputs_;
   GuardedBuffer constants_{0};

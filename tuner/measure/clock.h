@@ -11,8 +11,9 @@ inline double Now() {
 }
 
 struct Deadline {
-  double soft = INFINITY;  // work that can stop early does
-  double hard = INFINITY;  // work is abandoned
+  double soft = INFINITY;          // work that can stop early does
+  double hard = INFINITY;          // work is abandoned
+  bool pauses_for_others = false;  // whether waiting for another tuner postpones `soft`
 };
 
 }  // namespace hone

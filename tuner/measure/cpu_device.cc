@@ -19,7 +19,6 @@ constexpr auto kPause = std::chrono::microseconds(200);
 constexpr int kPausedSamples = 9;
 constexpr double kLongestPausedNs = 1e6;
 constexpr int kProbeSamples = 5;
-constexpr double kMostProbedBytes = 256 << 20;
 
 std::span<const char> BytesOf(const AlignedBuffer& buffer) {
   return {buffer.data(), static_cast<size_t>(buffer.size())};
@@ -37,7 +36,7 @@ class CpuDevice : public Device {
       : program_(std::move(setting.program)),
         target_(std::move(setting.target)),
         front_end_(std::move(setting.front_end)),
-        checker_(program_, setting.seed) {
+        checker_(program_, setting.seed, setting.references) {
     checker_.Prepare(SampleKind::kSmallIntegers);
     for (const int id : program_.Arguments()) {
       const Tensor& tensor = program_.tensors[id];
@@ -57,14 +56,12 @@ class CpuDevice : public Device {
   void PrepareDeepChecks() override { checker_.Prepare(SampleKind::kNonFinite); }
 
   Peaks MeasurePeaks() override {
-    const auto bytes = static_cast<int64_t>(std::min(CountWork(program_).bytes, kMostProbedBytes));
-    Peaks peaks{Rate(ArithmeticProbe(target_, program_), CacheMode::kWarm),
-                Rate(BandwidthProbe(target_, bytes), target_.cache)};
-    if (target_.threads == 1) return peaks;
-    // A small footprint is read faster than threads can be started.
-    Target alone = target_;
-    alone.threads = 1;
-    peaks.bytes_per_ns = std::max(peaks.bytes_per_ns, Rate(BandwidthProbe(alone, bytes), target_.cache));
+    const Needs needs = CountNeeds(program_);
+    Peaks peaks;
+    for (const Probe& probe : ArithmeticProbes(target_, needs))
+      peaks.operations_per_ns = std::max(peaks.operations_per_ns, Rate(probe, CacheMode::kWarm));
+    for (const Probe& probe : BandwidthProbes(target_, needs))
+      peaks.bytes_per_ns = std::max(peaks.bytes_per_ns, Rate(probe, target_.cache));
     return peaks;
   }
 
@@ -78,6 +75,11 @@ class CpuDevice : public Device {
 
     std::optional<std::string> Check(bool deeply, const std::function<void()>& starting) override {
       return device_.checker_.CheckAll(device_.checker_.OnCpu(kernel_), deeply, starting);
+    }
+
+    std::optional<std::string> CheckAgain(bool /*deeply*/, const std::function<void()>& starting) override {
+      starting();
+      return device_.checker_.Check(device_.checker_.OnCpu(kernel_), SampleKind::kRandom);
     }
 
     double SampleNs() override {

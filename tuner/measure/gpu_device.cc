@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "search_spaces/schedule_space.h"
+#include "search_spaces/work/needed_work.h"
 #include "tuner/measure/devices.h"
 #include "tuner/measure/gpu_stopwatch.h"
 #include "tuner/measure/gpu_tensors.h"
@@ -32,7 +33,7 @@ class GpuDevice : public Device {
       : setting_(std::move(setting)),
         program_(setting_.program),
         gpu_(std::move(gpu)),
-        checker_(program_, setting_.seed),
+        checker_(program_, setting_.seed, setting_.references),
         tensors_(gpu_, setting_.target, program_) {
     checker_.Prepare(SampleKind::kSmallIntegers);
     for (const int id : program_.Arguments()) {
@@ -57,7 +58,7 @@ class GpuDevice : public Device {
 
   // A copy that moves as many bytes as the kernel must, timed alike.
   Peaks MeasurePeaks() override {
-    const auto bytes = static_cast<int64_t>(CountWork(program_).bytes / 2);
+    const auto bytes = static_cast<int64_t>(NeededWork(program_).bytes / 2);
     if (!RunsApartFromHost() || bytes == 0) return {};
     const DeviceMemory from = gpu_->Allocate(bytes);
     const DeviceMemory to = gpu_->Allocate(bytes);
@@ -77,13 +78,14 @@ class GpuDevice : public Device {
     std::string ObjectHash() const override { return hash_; }
 
     std::optional<std::string> Check(bool deeply, const std::function<void()>& starting) override {
-      try {
-        return device_.checker_.CheckAll(device_.tensors_.RunnerFor(kernel_), deeply, starting);
-      } catch (const DeviceFault&) {
-        throw;
-      } catch (const Error& error) {
-        return error.what();  // a launch that the device refuses, or a workspace that does not fit
-      }
+      return FaultOrRefusal(
+          [&] { return device_.checker_.CheckAll(device_.tensors_.RunnerFor(kernel_), deeply, starting); });
+    }
+
+    std::optional<std::string> CheckAgain(bool /*deeply*/, const std::function<void()>& starting) override {
+      starting();
+      return FaultOrRefusal(
+          [&] { return device_.checker_.Check(device_.tensors_.RunnerFor(kernel_), SampleKind::kRandom); });
     }
 
     double SampleNs() override {

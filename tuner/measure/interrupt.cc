@@ -8,14 +8,18 @@
 namespace hone {
 namespace {
 
-// Schedulers and `timeout` often signal a process and then its whole group.
+// `timeout` signals a process and then its whole group.
 constexpr double kSameRequestSeconds = 0.2;
 
 std::atomic<double> interrupted_at = INFINITY;
+std::atomic<bool> terminated = false;
 
 void Note(int signal) {
-  if (!Interrupted()) interrupted_at = Now();
-  if (Now() - interrupted_at < kSameRequestSeconds) return;
+  if (!Interrupted()) {
+    terminated = signal == SIGTERM;
+    interrupted_at = Now();
+  }
+  if (signal == SIGTERM || Now() - interrupted_at < kSameRequestSeconds) return;
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
@@ -27,5 +31,6 @@ void CatchInterrupts() {
 }
 
 double InterruptedAt() { return interrupted_at; }
+bool Terminated() { return terminated; }
 
 }  // namespace hone

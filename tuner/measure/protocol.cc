@@ -19,7 +19,7 @@ namespace hone {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Source, name, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkloadSpec, text, source, kernel, settings)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenRequest, workload, target, seed, known_objects, id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpenRequest, workload, target, seed, known_objects, id, libraries)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Batch, schedules, upcoming, compile_threads, measures_peaks, anchor,
                                    anchor_ns, best_ns, final, holder, baseline)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, describe, open, batch)
@@ -30,7 +30,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Measurement, outcome, phase, detail, object_h
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Peaks, operations_per_ns, bytes_per_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile, compile_seconds, check_seconds, time_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchResult, measurements, profile, winner, samples_ns, baseline_ns,
-                                   after_pause_ns, peaks)
+                                   after_pause_ns, peaks, anchor_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, error, hardware, result)
 
 namespace {
@@ -46,23 +46,35 @@ bool Move(const Transfer& transfer, int socket, void* bytes, size_t size) {
   return true;
 }
 
-// A length, then MessagePack, which carries any bytes and any double.
+// MessagePack carries any bytes and any double.
 bool SendJson(int socket, const nlohmann::json& message) {
-  std::vector<uint8_t> bytes = nlohmann::json::to_msgpack(message);
-  auto size = static_cast<uint32_t>(bytes.size());
-  return Move(send, socket, &size, sizeof size) && Move(send, socket, bytes.data(), size);
+  std::string bytes;
+  nlohmann::json::to_msgpack(message, bytes);
+  return SendBytes(socket, bytes);
 }
 
 template <typename Message>
 std::optional<Message> Receive(int socket) {
-  uint32_t size = 0;
-  if (!Move(recv, socket, &size, sizeof size)) return std::nullopt;
-  std::vector<uint8_t> bytes(size);
-  if (!Move(recv, socket, bytes.data(), size)) return std::nullopt;
-  return nlohmann::json::from_msgpack(bytes).get<Message>();
+  const std::optional<std::string> bytes = ReceiveBytes(socket);
+  if (!bytes) return std::nullopt;
+  return nlohmann::json::from_msgpack(*bytes).get<Message>();
 }
 
 }  // namespace
+
+// A length, then the bytes.
+bool SendBytes(int socket, std::string_view bytes) {
+  uint64_t size = bytes.size();
+  return Move(send, socket, &size, sizeof size) && Move(send, socket, const_cast<char*>(bytes.data()), size);
+}
+
+std::optional<std::string> ReceiveBytes(int socket) {
+  uint64_t size = 0;
+  if (!Move(recv, socket, &size, sizeof size)) return std::nullopt;
+  std::string bytes(size, '\0');
+  if (!Move(recv, socket, bytes.data(), size)) return std::nullopt;
+  return bytes;
+}
 
 bool Send(int socket, const Request& request) { return SendJson(socket, request); }
 bool Send(int socket, const Reply& reply) { return SendJson(socket, reply); }

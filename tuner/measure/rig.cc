@@ -19,32 +19,32 @@ class CpuRig : public Rig {
 
   std::optional<std::string> Run(const Executable& kernel, End end, bool again) override {
     std::vector<void*> arguments;
-    for (const int id : program_.Arguments()) {
-      const Tensor& tensor = program_.tensors[id];
-      // An input is laid out once for each end, and then cannot be written.
-      const auto [entry, fresh] =
-          guarded_.try_emplace({id, tensor.IsResult() ? End::kLow : end}, tensor.SizeBytes());
-      arguments.push_back(latest_[id] = entry->second.Against(end, tensor.SizeBytes()));
-      if (tensor.IsResult() ? tensor.IsGiven() || !again : fresh)
-        std::memcpy(latest_[id], data_[id], tensor.SizeBytes());
-      if (fresh && !tensor.IsResult()) entry->second.Freeze();
-    }
+    for (const int id : program_.Arguments())
+      arguments.push_back(program_.tensors[id].IsResult() ? GuardedResult(id, end, again)
+                                                          : GuardedInput(id, end));
     kernel.Run(arguments.data());
     return std::nullopt;
   }
 
   const char* Result(int tensor) override { return latest_.at(tensor); }
 
-  std::function<double()> Sampler(const Executable& kernel, const std::vector<int>& restored) override {
-    std::vector<void*> arguments;
+  void LayOutInputs() override {
     for (const int id : program_.Arguments()) {
-      const auto [entry, fresh] =
-          timed_.try_emplace(id, program_.tensors[id].SizeBytes(), AlignedBuffer::Pages::kHuge);
-      if (fresh) Restore(id);
-      arguments.push_back(entry->second.data());
+      if (program_.tensors[id].IsResult()) continue;
+      for (const End end : {End::kLow, End::kHigh}) GuardedInput(id, end);
+      Timed(id);
     }
-    const Stopwatch::Repeat repeat = [&kernel, arguments](int64_t times) {
-      for (int64_t i = 0; i < times; ++i) kernel.Run(arguments.data());
+  }
+
+  void FreeResults() override {
+    guarded_results_.clear();
+    latest_.clear();
+    std::erase_if(timed_, [&](const auto& entry) { return program_.tensors[entry.first].IsResult(); });
+  }
+
+  std::function<double()> Sampler(const Executable& kernel, const std::vector<int>& restored) override {
+    const Stopwatch::Repeat repeat = [this, &kernel](int64_t times) {
+      for (int64_t i = 0; i < times; ++i) kernel.Run(timed_arguments_.data());
     };
     const Stopwatch::Action prepare = [this, &restored] {
       for (const int id : restored) Restore(id);
@@ -53,20 +53,51 @@ class CpuRig : public Rig {
         FlushFromCaches({buffer.data(), static_cast<size_t>(buffer.size())});
     };
     return [this, &restored, repeat, prepare, stopwatch = Stopwatch()]() mutable {
+      timed_arguments_.clear();
+      for (const int id : program_.Arguments()) timed_arguments_.push_back(Timed(id));
       if (cache_ == CacheMode::kCold) return Stopwatch::ColdNs(repeat, prepare);
       return restored.empty() ? stopwatch.WarmNs(repeat) : Stopwatch::RestoredNs(repeat, prepare);
     };
   }
 
  private:
+  // It is laid out once for each end, and then cannot be written.
+  char* GuardedInput(int id, End end) {
+    const int64_t bytes = program_.tensors[id].SizeBytes();
+    const auto [entry, fresh] = guarded_inputs_.try_emplace({id, end}, bytes);
+    char* elements = entry->second.Against(end, bytes);
+    if (fresh) {
+      std::memcpy(elements, data_[id], bytes);
+      entry->second.Freeze();
+    }
+    return elements;
+  }
+
+  char* GuardedResult(int id, End end, bool again) {
+    const Tensor& tensor = program_.tensors[id];
+    const int64_t bytes = tensor.SizeBytes();
+    latest_[id] = guarded_results_.try_emplace(id, bytes).first->second.Against(end, bytes);
+    if (tensor.IsGiven() || !again) std::memcpy(latest_[id], data_[id], bytes);
+    return latest_[id];
+  }
+
+  char* Timed(int id) {
+    const auto [entry, fresh] =
+        timed_.try_emplace(id, program_.tensors[id].SizeBytes(), AlignedBuffer::Pages::kHuge);
+    if (fresh) Restore(id);
+    return entry->second.data();
+  }
+
   void Restore(int id) { std::memcpy(timed_.at(id).data(), data_[id], timed_.at(id).size()); }
 
   const Program& program_;
   std::vector<const char*> data_;
   CacheMode cache_;
-  std::map<std::pair<int, End>, GuardedBuffer> guarded_;
+  std::map<std::pair<int, End>, GuardedBuffer> guarded_inputs_;
+  std::map<int, GuardedBuffer> guarded_results_;
   std::map<int, char*> latest_;
   std::map<int, AlignedBuffer> timed_;
+  std::vector<void*> timed_arguments_;
 };
 
 class GpuRig : public Rig {

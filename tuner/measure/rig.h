@@ -24,6 +24,11 @@ class Rig {
   // Each call of the result gives the time of one run, with the `restored` tensors as they were at first. It
   // refers to the arguments and to this object.
   virtual std::function<double()> Sampler(const Executable& kernel, const std::vector<int>& restored) = 0;
+
+  // For separate processes, which share the inputs that were laid out before they began, and hold results
+  // only while they run.
+  virtual void LayOutInputs() {}
+  virtual void FreeResults() {}
 };
 
 // `data` has each tensor's elements. They and `program` must outlive the result. `gpu` is null for a CPU.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
 #include <atomic>
 
@@ -22,6 +24,7 @@ struct StatusBoard {
   void Leave(int slot) { slots[slot].phase = Phase::kNone; }
 
   std::atomic<double> soft_deadline = INFINITY;  // the supervisor may bring it forward
+  std::atomic<pid_t> separate_process = 0;       // the worker's child that is running a candidate, if any is
   // For each schedule of the batch, and from kMaxBatch on for each upcoming one.
   std::array<Slot, size_t{2} * kMaxBatch> slots;
 };

@@ -1,6 +1,7 @@
 #include "tuner/measure/supervisor.h"
 
 #include <poll.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <csignal>
@@ -8,7 +9,6 @@
 
 #include "search_spaces/arithmetic.h"
 #include "tuner/measure/checker.h"
-
 #include "tuner/measure/interrupt.h"
 
 namespace hone {
@@ -19,11 +19,18 @@ constexpr double kEmulatorSlowdown = 1000;
 constexpr double kOpeningRuns = 4;
 constexpr double kCompilerAllowanceBytes = 4.0 * (1 << 30);
 
-// After an interrupt a race is wound up at once, which leaves a final a moment to crown what was found.
-Deadline AfterInterrupt(Deadline deadline, bool final) {
-  return {std::min(deadline.soft, InterruptedAt() + (final ? 0.9 : 0)),
-          std::min(deadline.hard, InterruptedAt() + (final ? 1.4 : 0.4))};
-}
+// After an interrupt a race is wound up at once, which leaves a final a moment to crown what was found. These
+// are seconds since the signal, and let the job end within two.
+constexpr double kRaceAbandonedAfter = 0.4;
+constexpr double kFinalShortenedAfter = 0.9;
+constexpr double kFinalAbandonedAfter = 1.4;
+// After SIGTERM a slow kernel's final gets what it needs, within the 30 s that Slurm waits by default.
+constexpr double kSlowFinalAbandonedAfter = 25;
+// The shortest final checks and times three kernels about ten times each, and computes one more reference. As
+// much again is allowed.
+constexpr double kShortestFinalRuns = 60;
+constexpr double kShortestFinalOpenings = 3;
+constexpr double kShortestFinalCompiles = 2;
 
 // The batch with only the schedules at `positions`.
 Batch Subset(const Batch& batch, const std::vector<int>& positions) {
@@ -38,6 +45,23 @@ Batch Subset(const Batch& batch, const std::vector<int>& positions) {
 }
 
 }  // namespace
+
+Supervisor::Supervisor(SupervisorOptions options)
+    : options_(std::move(options)),
+      references_(CheckSystem(memfd_create("hone-references", MFD_CLOEXEC), "set up a worker")) {}
+
+Deadline Supervisor::AfterInterrupt(Deadline deadline, const Batch* batch) const {
+  double shortened_after = 0;
+  double abandoned_after = kRaceAbandonedAfter;
+  if (batch != nullptr && batch->final) {
+    const double needed = kRaceAbandonedAfter + kShortestFinalRuns * batch->anchor_ns * 1e-9 +
+                          kShortestFinalOpenings * open_seconds_ + kShortestFinalCompiles * compile_seconds_;
+    shortened_after = kFinalShortenedAfter;
+    abandoned_after = std::clamp(Terminated() ? needed : 0, kFinalAbandonedAfter, kSlowFinalAbandonedAfter);
+  }
+  return {std::min(deadline.soft, InterruptedAt() + shortened_after),
+          std::min(deadline.hard, InterruptedAt() + abandoned_after)};
+}
 
 Supervisor::Incident Supervisor::Dismiss(Outcome outcome, std::string detail) {
   const WorkerProcess::Death death = worker_->Stop();
@@ -81,15 +105,20 @@ std::optional<Supervisor::Incident> Supervisor::Inspect(const Request& request, 
   return std::nullopt;
 }
 
-Supervisor::Answer Supervisor::Call(const Request& request, Deadline deadline) {
-  const auto limits = [&] { return AfterInterrupt(deadline, request.batch && request.batch->final); };
+Supervisor::Answer Supervisor::Call(const Request& request, const Batch* batch, Deadline& deadline) {
+  const auto limits = [&] { return AfterInterrupt(deadline, batch); };
+  std::optional<double> waiting_since;
   const bool uses_device = request.open || request.batch;
   const DeviceLock lock(uses_device ? options_.lock_folders : std::vector<LockedFolder>(), [&] {
-    options_.on_waiting();
+    if (!waiting_since) waiting_since = Now();
+    if (!Interrupted()) options_.on_waiting();
     return Now() < limits().hard;
   });
+  const double waited = waiting_since ? Now() - *waiting_since : 0;
+  waited_seconds_ += waited;
+  if (deadline.pauses_for_others) deadline.soft += waited;
   if (!lock.held()) return Incident{};
-  if (!worker_) worker_ = std::make_unique<WorkerProcess>(options_.worker_command);
+  if (!worker_) worker_ = std::make_unique<WorkerProcess>(options_.worker_command, references_.get());
 
   worker_->board().soft_deadline = limits().soft;
   Send(worker_->socket(), request);
@@ -104,11 +133,14 @@ Supervisor::Answer Supervisor::Call(const Request& request, Deadline deadline) {
   std::optional<Reply> reply = ReceiveReply(worker_->socket());
   if (!reply) return Dismiss(Outcome::kCrashed, "");
   if (reply->error) throw Error(*reply->error);
+  if (request.open) open_seconds_ = std::max(open_seconds_, Now() - sent_at);
+  if (reply->result) compile_seconds_ = reply->result->profile.compile_seconds;
   return *reply;
 }
 
 Target Supervisor::ResolveAndLock(const std::string& target) {
-  const Answer answer = Call({.describe = target}, {});
+  Deadline none;
+  const Answer answer = Call({.describe = target}, nullptr, none);
   const Reply* reply = std::get_if<Reply>(&answer);
   if (reply == nullptr || !reply->hardware)
     Fail("the worker did not start: {}", std::get<Incident>(answer).detail);
@@ -118,9 +150,9 @@ Target Supervisor::ResolveAndLock(const std::string& target) {
   return resolved;
 }
 
-bool Supervisor::EnsureOpen(Deadline deadline) {
+bool Supervisor::EnsureOpen(const Batch* batch, Deadline& deadline) {
   if (open_) return true;
-  const Answer answer = Call({.open = workload_}, deadline);
+  const Answer answer = Call({.open = workload_}, batch, deadline);
   const Incident* incident = std::get_if<Incident>(&answer);
   if (incident != nullptr && !incident->detail.empty())
     Fail("the worker failed while computing the reference{}: {}",
@@ -131,6 +163,9 @@ bool Supervisor::EnsureOpen(Deadline deadline) {
 bool Supervisor::Open(const OpenRequest& request, Deadline deadline) {
   const Program program = BindWorkload(request.workload).program;
   workload_ = request;
+  workload_.libraries = options_.libraries;
+  open_seconds_ = 0;
+  compile_seconds_ = 0;
   work_ = CountWork(program);
   opaque_ = program.IsOpaque();
   const auto derived = static_cast<int64_t>(2 * TuningBytes(program) + kCompilerAllowanceBytes);
@@ -138,7 +173,7 @@ bool Supervisor::Open(const OpenRequest& request, Deadline deadline) {
   // What a large workload left behind must not count against a small one.
   if (worker_ && worker_->ResidentBytes() > memory_limit_bytes_ / 2) worker_.reset();
   open_ = false;
-  return EnsureOpen(deadline);
+  return EnsureOpen(nullptr, deadline);
 }
 
 BatchResult Supervisor::Run(const Batch& batch, Deadline deadline) {
@@ -148,13 +183,13 @@ BatchResult Supervisor::Run(const Batch& batch, Deadline deadline) {
   bool one_at_a_time = false;
   int unexplained = 0;
   // Opening again, even with nothing left to run, tells a faulty device from a faulty candidate.
-  while (EnsureOpen(deadline) && !left.empty()) {
+  while (EnsureOpen(&batch, deadline) && !left.empty()) {
     Batch subset = Subset(batch, left);
     if (one_at_a_time) {
       subset.compile_threads = 1;
       subset.upcoming.clear();
     }
-    Answer answer = Call({.batch = std::move(subset)}, deadline);
+    Answer answer = Call({.batch = std::move(subset)}, &batch, deadline);
     if (Reply* reply = std::get_if<Reply>(&answer); reply != nullptr && reply->result) {
       BatchResult result = std::move(*reply->result);
       for (size_t i = 0; i < left.size(); ++i) {

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <tbb/global_control.h>
 
+#include <algorithm>
 #include <csignal>
 #include <fstream>
 
@@ -18,6 +19,10 @@
 namespace hone {
 namespace {
 
+// References may take this share of the usable memory, up to this size.
+constexpr int64_t kMemoryPerReferenceByte = 16;
+constexpr int64_t kMostReferenceBytes = int64_t{1} << 30;
+
 void BecomeDisposable() {
   // A supervisor that died before this has closed the socket, which ends the worker too.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -25,6 +30,10 @@ void BecomeDisposable() {
   setrlimit(RLIMIT_CORE, &no_core);
   // The supervisor decides how a job ends, even when a scheduler signals every process of it.
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, SIG_IGN);
+  // They were blocked until here.
+  sigset_t none;
+  sigemptyset(&none);
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
   std::ofstream("/proc/self/oom_score_adj") << 1000;
   // LLVM frees nearly all it has after each module. Handing that back only to fault it in again is slow.
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
@@ -38,11 +47,15 @@ void ServeAsWorker(const DeviceFactory& factory) {
   void* board = mmap(nullptr, sizeof(StatusBoard), PROT_READ | PROT_WRITE, MAP_SHARED, kWorkerBoard, 0);
   CheckSystem(board == MAP_FAILED ? -1 : 0, "find a supervisor; only `hone tune` starts workers");
   const tbb::global_control quota(tbb::global_control::max_allowed_parallelism, HostHardware().usable_cpus);
-  LocalBench bench(factory, *static_cast<StatusBoard*>(board));
-  while (const std::optional<Request> request = ReceiveRequest(kWorkerSocket)) {
+  WorkerFacilities facilities{
+      *static_cast<StatusBoard*>(board),
+      {kWorkerReferences, std::min(UsableMemoryBytes() / kMemoryPerReferenceByte, kMostReferenceBytes)}};
+  LocalBench bench(factory, facilities.board);
+  while (std::optional<Request> request = ReceiveRequest(kWorkerSocket)) {
     Reply reply;
     try {
       if (request->open) {
+        request->open->worker = &facilities;
         bench.Open(*request->open, {});
       } else if (request->batch) {
         reply.result = bench.Run(*request->batch, {});

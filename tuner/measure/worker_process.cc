@@ -22,7 +22,7 @@ constexpr off_t kKeptOutputBytes = 400;
 FileDescriptor OutOfTheWay(int descriptor) {
   const FileDescriptor original(CheckSystem(descriptor, "set up a worker"));
   return FileDescriptor(
-      CheckSystem(fcntl(original.get(), F_DUPFD_CLOEXEC, kWorkerBoard + 1), "set up a worker"));
+      CheckSystem(fcntl(original.get(), F_DUPFD_CLOEXEC, kWorkerReferences + 1), "set up a worker"));
 }
 
 std::string Tail(int file) {
@@ -33,9 +33,17 @@ std::string Tail(int file) {
   return text.substr(0, text.find_last_not_of(' ') + 1);
 }
 
+// 0 if there is no such process.
+int64_t ResidentBytesOf(pid_t process) {
+  int64_t total_pages = 0;
+  int64_t resident_pages = 0;
+  std::ifstream(fmt::format("/proc/{}/statm", process)) >> total_pages >> resident_pages;
+  return resident_pages * sysconf(_SC_PAGESIZE);
+}
+
 }  // namespace
 
-WorkerProcess::WorkerProcess(const std::vector<std::string>& command)
+WorkerProcess::WorkerProcess(const std::vector<std::string>& command, int references)
     : output_(OutOfTheWay(memfd_create("hone-output", MFD_CLOEXEC))) {
   std::array<int, 2> sockets{};
   CheckSystem(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()), "set up a worker");
@@ -57,16 +65,24 @@ WorkerProcess::WorkerProcess(const std::vector<std::string>& command)
   posix_spawn_file_actions_adddup2(&actions, output_.get(), STDERR_FILENO);
   posix_spawn_file_actions_adddup2(&actions, far_end.get(), kWorkerSocket);
   posix_spawn_file_actions_adddup2(&actions, board_file.get(), kWorkerBoard);
-  const int error = posix_spawn(&pid_, arguments[0], &actions, nullptr, arguments.data(), environ);
+  const FileDescriptor references_file = OutOfTheWay(dup(references));
+  posix_spawn_file_actions_adddup2(&actions, references_file.get(), kWorkerReferences);
+  // A signal to the whole job must not end the worker before it has had time to ignore these.
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&blocked, signal);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &blocked);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  const int error = posix_spawn(&pid_, arguments[0], &actions, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) Fail("cannot start the worker {}: {}", command[0], std::generic_category().message(error));
 }
 
 int64_t WorkerProcess::ResidentBytes() const {
-  int64_t total_pages = 0;
-  int64_t resident_pages = 0;
-  std::ifstream(fmt::format("/proc/{}/statm", pid_)) >> total_pages >> resident_pages;
-  return resident_pages * sysconf(_SC_PAGESIZE);
+  return std::max(ResidentBytesOf(pid_), ResidentBytesOf(board_->separate_process));
 }
 
 WorkerProcess::Death WorkerProcess::Stop() {

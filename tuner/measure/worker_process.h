@@ -14,14 +14,16 @@ namespace hone {
 // An exec'd child that speaks protocol.h. Destroying it kills it.
 class WorkerProcess {
  public:
-  // `command` is a program's path, then its arguments. Throws Error.
-  explicit WorkerProcess(const std::vector<std::string>& command);
+  // `command` is a program's path, then its arguments. `references` is the file of its ReferenceCache. Throws
+  // Error.
+  WorkerProcess(const std::vector<std::string>& command, int references);
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess() { Stop(); }
 
   int socket() const { return socket_.get(); }
   StatusBoard& board() const { return *board_; }
+  // Its own, or those of the separate process that is running, which shares its pages, if they are more.
   int64_t ResidentBytes() const;
 
   struct Death {

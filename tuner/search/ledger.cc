@@ -34,6 +34,11 @@ void Ledger::Add(const Trial& trial) {
   if (leaders_.size() > kLeadersKept) leaders_.pop_back();
 }
 
+void Ledger::Rescale(double factor) {
+  for (auto& [hash, time_ns] : object_times_) time_ns *= factor;
+  for (Trial& leader : leaders_) leader.measurement.time_ns *= factor;
+}
+
 bool Ledger::Settled(const std::string& schedule) const {
   const auto found = schedules_.find(schedule);
   return found != schedules_.end() && !found->second.retry;

@@ -18,6 +18,9 @@ class Ledger {
     Add({{{}, schedule}, {.outcome = Outcome::kRejected, .object_hash = object_hash}});
   }
 
+  // Multiplies every time.
+  void Rescale(double factor);
+
   // Whether the schedule needs no more trials. A timeout or a memory kill may be the machine's fault,
   // so after one of them a schedule is still open. So is one that lacked a library.
   bool Settled(const std::string& schedule) const;

@@ -13,6 +13,12 @@ struct Speed {
   double share = 0;  // 0 if the time or the limits were not measured
 };
 
+// `work` is what the kernel needs, and `peaks` were measured for it.
 Speed SpeedOf(const Work& work, double time_ns, const Peaks& peaks);
+
+// A disturbance only ever lowers a measured limit. So these keep the higher of two measurements, and raise a
+// limit that the kernel itself has been seen to pass. One that was not measured stays 0.
+Peaks Higher(const Peaks& a, const Peaks& b);
+Peaks AtLeastReached(const Peaks& peaks, const Work& work, double time_ns);
 
 }  // namespace hone

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "search_spaces/arithmetic.h"
+#include "search_spaces/work/needed_work.h"
 #include "tuner/measure/interrupt.h"
 #include "tuner/search/speed.h"
 
@@ -29,7 +30,7 @@ constexpr double kPatienceShare = 0.5;
 
 // What more tuning might save. Limits are measured roughly, and no schedule comes near some of them.
 double Stake(const SuiteEntry& entry, const TuneResult& result) {
-  const double share = SpeedOf(CountWork(entry.workload.program), result.best_ns, result.peaks).share;
+  const double share = SpeedOf(result.work, result.best_ns, result.peaks).share;
   return entry.weight * result.best_ns * std::clamp(1 - share, 0.03, 0.5);
 }
 
@@ -37,6 +38,9 @@ double Stake(const SuiteEntry& entry, const TuneResult& result) {
 TuneResult Combined(const TuneResult& before, const TuneResult& turn) {
   TuneResult result = turn.status == Status::kNotReached ? before : turn;
   if (before.status == Status::kImproved && turn.status == Status::kKept) result.status = Status::kImproved;
+  if (result.message.empty()) result.message = before.message;
+  result.work = turn.work;
+  result.coverage = turn.coverage;
   result.trials = before.trials + turn.trials;
   result.failed = before.failed + turn.failed;
   result.seconds = before.seconds + turn.seconds;
@@ -44,12 +48,13 @@ TuneResult Combined(const TuneResult& before, const TuneResult& turn) {
   return result;
 }
 
-TuneResult Untouched(const std::optional<Champion>& champion, bool job_finished) {
+TuneResult Untouched(const Workload& workload, const std::optional<Champion>& champion, bool job_finished) {
   if (!champion) return {};
   return {.status = job_finished ? Status::kKept : Status::kNotReached,
           .best_ns = champion->time_ns,
           .default_ns = champion->default_ns,
-          .schedule = champion->candidate.schedule};
+          .schedule = champion->candidate.schedule,
+          .work = NeededWork(workload.program)};
 }
 
 // Workloads in the order of their turns, each after its claim on the time.
@@ -74,7 +79,8 @@ class SuiteTuner {
     std::vector<double> confirmed_at;
     for (int i = 0; i < Count(task_.suite); ++i) {
       const std::optional<Champion> champion = database_.CurrentChampion(ContextOf(i));
-      results_.push_back(Untouched(champion, before_.finished || (!task_.job.empty() && seconds_ <= 0)));
+      results_.push_back(Untouched(task_.suite[i].workload, champion,
+                                   before_.finished || (!task_.job.empty() && seconds_ <= 0)));
       confirmed_at.push_back(champion && champion->compiler == task_.compiler ? champion->confirmed_at : 0);
     }
     if (before_.finished) return std::move(results_);
@@ -136,7 +142,7 @@ class SuiteTuner {
         const double most = kMostShares * std::max(share, seconds_ / Count(task_.suite));
         deadline = {std::min(now + share, end_), std::min(now + most, end_) + Grace(*task_.budget_seconds)};
       } else if (!CountsTrials()) {
-        deadline.soft = now + kMostSecondsPerWorkload;
+        deadline = {.soft = now + kMostSecondsPerWorkload, .pauses_for_others = true};
       }
       claims = std::max(claims - claim, 1e-300);
       TakeTurn(i, deadline);

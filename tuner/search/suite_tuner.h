@@ -9,7 +9,8 @@
 
 namespace hone {
 
-// With neither a budget nor a number of trials, a workload that has not converged by then stops.
+// With neither a budget nor a number of trials, a workload that has not converged by then stops. Waiting for
+// another tuner does not count.
 inline constexpr double kMostSecondsPerWorkload = 30;
 
 struct SuiteTask {

@@ -4,11 +4,14 @@
 #include <array>
 #include <unordered_set>
 
+#include "results/trial_scale.h"
 #include "search_spaces/arithmetic.h"
+#include "search_spaces/work/needed_work.h"
 #include "tuner/measure/interrupt.h"
 #include "tuner/measure/statistics.h"
 #include "tuner/search/ledger.h"
 #include "tuner/search/speed.h"
+#include "tuner/strategies/frontier.h"
 #include "tuner/strategies/strategy.h"
 
 namespace hone {
@@ -31,6 +34,16 @@ constexpr int64_t kPatienceTrials = 150;
 constexpr double kLeastGain = 1.01;
 constexpr double kShareAtLimit = 0.95;
 
+// Disturbances only add time. So if a known schedule runs this many times faster than its trial says, which
+// is more than a race's error, the machine was busy when the scale of the trials' times was set.
+constexpr double kLeastScaleError = 1.2;
+
+// Whether it shows that the code itself is at fault, and not the machine or a missing library.
+bool Convicts(const Measurement& measurement) {
+  const bool ran = measurement.phase == Phase::kCheck || measurement.phase == Phase::kTime;
+  return ran && (measurement.outcome == Outcome::kWrong || measurement.outcome == Outcome::kCrashed);
+}
+
 class WorkloadTuner {
  public:
   WorkloadTuner(const TuningTask& task, Bench& bench, Database& database)
@@ -41,18 +54,14 @@ class WorkloadTuner {
         threads_(options_.compile_threads > 0 ? options_.compile_threads
                                               : task.context.target.hardware.usable_cpus),
         champion_(database.CurrentChampion(task.context)) {
-    // No other schedule could be used.
-    if (champion_ && champion_->pinned) trials_left_ = 0;
-    result_.exhausted = trials_left_ == 0;
+    result_.work = NeededWork(task.context.workload.program);
+    result_.exhausted = !MaySearch();
   }
 
   TuneResult Run() && {
     try {
       Resume();
-      if (OpenBench()) {
-        Search();
-        Confirm();
-      }
+      if (OpenBench()) SearchAndConfirm();
     } catch (const sql::Error&) {
       throw;
     } catch (const Error& error) {
@@ -64,11 +73,56 @@ class WorkloadTuner {
       result_.default_ns = champion_ ? champion_->default_ns : 0;
       result_.schedule = champion_ ? champion_->candidate.schedule : "";
     }
-    result_.seconds = Now() - start_;
+    if (options_.strategy == "exhaustive" && options_.only_schedules.empty()) result_.coverage = Coverage();
+    result_.seconds = Now() - start_ + result_.profile.wait_seconds;
     return std::move(result_);
   }
 
  private:
+  bool Pinned() const { return champion_ && champion_->pinned; }
+  // Beside a pinned champion no other schedule could be used.
+  bool MaySearch() const { return trials_left_ > 0 && !Pinned(); }
+  bool AllTrialsFailed() const { return first_failure_ && result_.failed == result_.trials; }
+
+  void SearchAndConfirm() {
+    const bool pinned = Pinned();
+    Search();
+    if (AllTrialsFailed() && !dethroned_) ReportFailure();
+    Confirm();
+    if (pinned && dethroned_) {
+      Search();
+      Confirm();
+    }
+    // The schedule that was asked for has failed, even if another has taken its title.
+    if (AllTrialsFailed() && !options_.only_schedules.empty()) ReportFailure();
+  }
+
+  SearchCoverage Coverage() const {
+    const SpaceSize size = task_.space.Size();
+    const int64_t tried = std::ssize(tried_points_);
+    const bool complete = size.exact ? static_cast<double>(tried) >= size.points : ran_out_of_points_;
+    return {tried, size, complete};
+  }
+
+  // The strategy keeps the scale of times that it began with.
+  void Observe(const Candidate& candidate) {
+    std::optional<double> time_ns = ledger_.TimeOf(candidate.schedule);
+    if (time_ns) *time_ns /= scale_since_start_;
+    strategy_->Observe(candidate.point, time_ns);
+    if (!candidate.point.empty() || (default_ && default_->point.empty()))
+      tried_points_.insert(Frontier::Fingerprint(candidate.point));
+  }
+
+  void ApplyBans() {
+    const Key key = KeyOf(task_.context.workload, task_.context.target);
+    const Standing standing(database_.Marks(key));
+    for (const Mark& ban : standing.bans()) ledger_.Ban(ban.schedule);
+    for (const Champion& past :
+         standing.bans().empty() ? std::vector<Champion>() : database_.ChampionHistory(key)) {
+      if (standing.Bans(past.candidate.schedule)) ledger_.Ban(past.candidate.schedule, past.object_hash);
+    }
+  }
+
   void Resume() {
     strategy_ = MakeStrategy(options_.strategy, task_.space, options_.seed);
     default_ = Realize(task_.space, ChoosePreferred);
@@ -85,19 +139,13 @@ class WorkloadTuner {
       if (!job.empty() && trial.job == job && trial.measurement.outcome != Outcome::kDuplicate)
         --trials_left_;
     }
-    const Key key = KeyOf(task_.context.workload, task_.context.target);
-    const Standing standing(database_.Marks(key));
-    for (const Mark& ban : standing.bans()) ledger_.Ban(ban.schedule);
-    for (const Champion& past :
-         standing.bans().empty() ? std::vector<Champion>() : database_.ChampionHistory(key)) {
-      if (standing.Bans(past.candidate.schedule)) ledger_.Ban(past.candidate.schedule, past.object_hash);
-    }
-    for (const Trial& trial : earlier)
-      strategy_->Observe(trial.candidate.point, ledger_.TimeOf(trial.candidate.schedule));
+    ApplyBans();
+    for (const Trial& trial : earlier) Observe(trial.candidate);
     if (const std::vector<Trial> fastest = ledger_.Fastest(1); !fastest.empty()) anchor_ = fastest[0];
 
     queue_ = ledger_.Retries();
     if (earlier.empty() && options_.only_schedules.empty() && options_.strategy == StrategyNames()[0]) {
+      const Key key = KeyOf(task_.context.workload, task_.context.target);
       std::vector<Key> alike = database_.NearestShapes(task_.context.workload, key, kWarmStarts);
       const std::vector<Key> elsewhere = database_.OtherHardware(key, task_.context.target);
       alike.insert(alike.end(), elsewhere.begin(),
@@ -120,11 +168,26 @@ class WorkloadTuner {
 
   bool OpenBench() {
     const Context& context = task_.context;
+    result_.profile.search_seconds += WorkedSeconds();
+    const double before = WorkedSeconds();
     const bool opened = bench_.Open({context.workload.spec, ToString(context.target), options_.seed,
                                      ledger_.KnownObjects(), context.workload.id},
-                                    task_.deadline);
-    result_.profile.check_seconds += open_seconds_ = Now() - start_;
+                                    deadline_);
+    BookWaiting();
+    open_seconds_ = WorkedSeconds() - before;
+    result_.profile.check_seconds += open_seconds_;
     return opened;
+  }
+
+  double WorkedSeconds() const { return Now() - start_; }
+
+  // Time spent waiting for another tuner is no part of the search's own.
+  void BookWaiting() {
+    const double waited = bench_.WaitedSeconds() - std::exchange(waited_before_, bench_.WaitedSeconds());
+    result_.profile.wait_seconds += waited;
+    start_ += waited;
+    last_gain_.at += waited;
+    if (deadline_.pauses_for_others) deadline_.soft += waited;
   }
 
   // When the search must end, to leave the final its time.
@@ -132,7 +195,7 @@ class WorkloadTuner {
     const double run_seconds = std::max(result_.best_ns * 1e-9, 250e-6);
     const double needed = kFinalRuns * run_seconds + open_seconds_ / 2 +
                           std::min(seconds_per_trial_, 0.05) * (kFinalists + 2) + 0.05;
-    return task_.deadline.soft - std::min(needed, kLargestFinalShare * (task_.deadline.soft - start_));
+    return deadline_.soft - std::min(needed, kLargestFinalShare * (deadline_.soft - start_));
   }
 
   int BatchSize(int already_chosen) const {
@@ -153,7 +216,7 @@ class WorkloadTuner {
   }
 
   bool Converged() const {
-    const bool at_limit = SpeedOf(work_, result_.best_ns, result_.peaks).share >= kShareAtLimit;
+    const bool at_limit = SpeedOf(result_.work, result_.best_ns, result_.peaks).share >= kShareAtLimit;
     const double factor = at_limit ? 4 : 1;
     return strategy_->Descends() && (Now() - last_gain_.at) * factor >= task_.patience_seconds &&
            static_cast<double>(result_.trials - last_gain_.trials) * factor >=
@@ -177,7 +240,7 @@ class WorkloadTuner {
       if (proposed.empty()) break;
       for (Candidate& candidate : proposed) {
         if (ledger_.Tried(candidate.schedule)) {
-          strategy_->Observe(candidate.point, ledger_.TimeOf(candidate.schedule));
+          Observe(candidate);
         } else if (chosen_.insert(std::hash<std::string>()(candidate.schedule)).second) {
           candidates.push_back(std::move(candidate));
         }
@@ -189,12 +252,13 @@ class WorkloadTuner {
   void Search() {
     std::vector<Candidate> upcoming;
     // Even with no time left one batch runs, if there is nothing yet to confirm.
-    for (bool first = true;
-         trials_left_ > 0 && !Interrupted() && (Now() < SearchEnd() || (first && !anchor_)); first = false) {
-      const double batch_start = Now();
+    for (bool first = true; MaySearch() && !Interrupted() && (Now() < SearchEnd() || (first && !anchor_));
+         first = false) {
+      const double batch_start = WorkedSeconds();
       std::vector<Candidate> candidates =
           upcoming.empty() ? NextCandidates(BatchSize(0)) : std::exchange(upcoming, {});
       result_.exhausted = candidates.empty();
+      ran_out_of_points_ = candidates.empty();
       if (result_.exhausted) return;
       Batch batch{.compile_threads = options_.compile_threads,
                   .measures_peaks = first && std::isfinite(task_.patience_seconds)};
@@ -209,14 +273,15 @@ class WorkloadTuner {
         batch.schedules.push_back(anchor_->candidate.schedule);
         candidates.push_back(anchor_->candidate);
       }
-      const std::vector<Trial> trials =
-          Store(batch, candidates, Measure(batch, {SearchEnd(), task_.deadline.hard}));
+      const BatchResult measured = Measure(batch, SearchEnd());
+      const std::vector<Trial> trials = Store(batch, candidates, measured);
       if (trials.empty()) return;
-      for (const Trial& trial : trials)
-        strategy_->Observe(trial.candidate.point, ledger_.TimeOf(trial.candidate.schedule));
-      seconds_per_trial_ = (Now() - batch_start) / Count(trials);
+      for (const Trial& trial : trials) Observe(trial.candidate);
+      seconds_per_trial_ = (WorkedSeconds() - batch_start) / Count(trials);
+      if (anchor_) CorrectScale(*anchor_, measured.anchor_ns);
       UpdateLeader();
-      task_.on_progress(result_);
+      // The signal may have ended whoever reads the progress, and a broken pipe would end this job uncrowned.
+      if (!Interrupted()) task_.on_progress(result_);
     }
   }
 
@@ -232,11 +297,44 @@ class WorkloadTuner {
       anchor_ = fastest[0];
   }
 
-  BatchResult Measure(const Batch& batch, Deadline deadline) {
+  // `known` has just taken `time_ns`.
+  void CorrectScale(Trial known, double time_ns) {
+    const double factor = time_ns / known.measurement.time_ns;
+    // Code that has turned out wrong may be fast for that reason.
+    if (!IsValidTime(time_ns) || factor * kLeastScaleError > 1 || !ledger_.TimeOf(known.candidate.schedule))
+      return;
+    LowerTrialScale(database_, task_.context, known.candidate.schedule, time_ns);
+    ledger_.Rescale(factor);
+    if (anchor_) anchor_->measurement.time_ns *= factor;
+    last_gain_.time_ns *= factor;
+    scale_since_start_ *= factor;
+  }
+
+  BatchResult Measure(const Batch& batch, double soft_deadline) {
+    Deadline deadline = deadline_;
+    deadline.soft = soft_deadline;
     BatchResult measured = bench_.Run(batch, deadline);
+    BookWaiting();
     result_.profile += measured.profile;
-    if (batch.measures_peaks) result_.peaks = measured.peaks;
+    result_.peaks = Higher(result_.peaks, measured.peaks);
     return measured;
+  }
+
+  // Takes the title from a champion whose code `failure` convicts. If that is another schedule's trial, the
+  // champion gets one too.
+  void Dethrone(const Trial& failure, std::vector<Trial>& trials) {
+    if (!champion_ || !Convicts(failure.measurement)) return;
+    const std::string& schedule = champion_->candidate.schedule;
+    const std::string& code = failure.measurement.object_hash;
+    if (failure.candidate.schedule != schedule) {
+      if (code.empty() || code != champion_->object_hash) return;
+      ledger_.Add(trials.emplace_back(Trial{champion_->candidate, failure.measurement, failure.job}));
+    }
+    result_.message =
+        fmt::format("the {}champion has lost its title: {}: {}", champion_->pinned ? "pinned " : "",
+                    Name(failure.measurement.outcome), failure.measurement.detail);
+    champion_.reset();
+    dethroned_ = true;
   }
 
   // An anchor or a finalist was measured before, so it makes a new trial only by failing.
@@ -248,10 +346,12 @@ class WorkloadTuner {
       const std::optional<Measurement>& measurement = measured.measurements[i];
       const bool fresh = !batch.final && i != batch.anchor;
       if (!measurement || (!fresh && !measurement->Failed())) continue;
-      const Trial& trial = trials.emplace_back(Trial{candidates[i], *measurement, job.name});
+      const Trial trial{candidates[i], *measurement, job.name};
+      trials.push_back(trial);
       if (measurement->Failed() && !first_failure_ && (!fresh || !ledger_.Tried(trial.candidate.schedule)))
         first_failure_ = trial;
       ledger_.Add(trial);
+      Dethrone(trial, trials);
       if (!fresh || measurement->outcome == Outcome::kDuplicate) continue;
       ++result_.trials;
       --trials_left_;
@@ -275,8 +375,15 @@ class WorkloadTuner {
         QuoteWord(candidate.schedule));
   }
 
+  // `--schedule` looks at no earlier trials, but a champion that it convicts needs a successor.
+  void RecallEarlierTrials() {
+    ledger_ = Ledger();
+    for (const Trial& trial : database_.Trials(task_.context)) ledger_.Add(trial);
+    ApplyBans();
+  }
+
   void Confirm() {
-    if (first_failure_ && result_.failed == result_.trials) ReportFailure();
+    if (dethroned_ && !options_.only_schedules.empty()) RecallEarlierTrials();
     std::vector<Candidate> finalists;
     const auto enter = [&](const Candidate& candidate) {
       const auto found = std::ranges::find(finalists, candidate.schedule, &Candidate::schedule);
@@ -286,41 +393,48 @@ class WorkloadTuner {
     };
     // Slow kernels get fewer finalists, as each costs several runs.
     const double affordable =
-        (task_.deadline.soft - Now()) / std::max(result_.best_ns * 1e-9, 1e-6) / (kFinalRuns / kFinalists);
-    const bool pinned = champion_ && champion_->pinned;
+        (deadline_.soft - Now()) / std::max(result_.best_ns * 1e-9, 1e-6) / (kFinalRuns / kFinalists);
+    const bool pinned = Pinned();
     for (const Trial& trial :
          ledger_.Fastest(pinned ? 0 : static_cast<size_t>(std::clamp<double>(affordable, 1, kFinalists))))
       enter(trial.candidate);
-    if (finalists.empty() && !champion_ && (Interrupted() || Now() >= task_.deadline.soft)) return;
+    if (finalists.empty() && !champion_ && (Interrupted() || Now() >= deadline_.soft)) return;
 
     Batch batch{.compile_threads = options_.compile_threads,
-                .measures_peaks = true,
+                .measures_peaks = !Interrupted(),
                 .anchor_ns = anchor_ ? anchor_->measurement.time_ns : 0,
                 .final = true};
     if (default_ && !pinned && (!ledger_.Tried(default_->schedule) || ledger_.TimeOf(default_->schedule)))
       batch.baseline = enter(*default_);
     batch.holder = champion_ ? enter(champion_->candidate) : batch.baseline;
+    if (finalists.empty()) ReportFailure();
     for (const Candidate& finalist : finalists) batch.schedules.push_back(finalist.schedule);
-    const BatchResult measured = Measure(batch, task_.deadline);
+    const BatchResult measured = Measure(batch, deadline_.soft);
     const bool some_failed = !Store(batch, finalists, measured).empty();
     if (measured.winner >= 0) return Crown(batch, finalists[measured.winner], measured);
     const auto concluded = [](const std::optional<Measurement>& measurement) {
       return measurement.has_value();
     };
     if (!std::ranges::all_of(measured.measurements, concluded)) return;
+    // The search that the pin ruled out comes next.
+    if (pinned && dethroned_) return;
+    if (!some_failed || pinned || ledger_.Fastest(1).empty()) ReportFailure();
     // Finalists that fail the deeper checks make way for the next best.
-    some_failed && !pinned && !ledger_.Fastest(1).empty() ? Confirm() : ReportFailure();
+    Confirm();
   }
 
   void Crown(const Batch& batch, const Candidate& winner, const BatchResult& measured) {
+    const double time_ns = Median(measured.samples_ns);
+    result_.peaks = AtLeastReached(result_.peaks, result_.work, time_ns);
+    if (ledger_.TimeOf(winner.schedule)) CorrectScale(ledger_.Fastest(1).at(0), time_ns);
     const Champion champion{{Departures(task_.space, winner.point), winner.schedule},
                             measured.measurements[measured.winner].value_or(Measurement()).object_hash,
-                            Median(measured.samples_ns),
+                            time_ns,
                             measured.baseline_ns,
                             measured.samples_ns,
-                            measured.peaks};
+                            result_.peaks};
     database_.Crown(task_.context, champion);
-    result_.status = measured.winner == batch.holder ? Status::kKept : Status::kImproved;
+    result_.status = measured.winner == batch.holder && !dethroned_ ? Status::kKept : Status::kImproved;
     result_.best_ns = champion.time_ns;
     result_.default_ns = champion.default_ns;
     result_.schedule = winner.schedule;
@@ -331,18 +445,23 @@ class WorkloadTuner {
   const SearchOptions& options_;
   Bench& bench_;
   Database& database_;
-  const double start_ = Now();
+  double start_ = Now();  // later by all the time spent waiting
+  double waited_before_ = bench_.WaitedSeconds();
+  Deadline deadline_ = task_.deadline;
   const int threads_;
-  const std::optional<Champion> champion_;
+  std::optional<Champion> champion_;
+  bool dethroned_ = false;  // whether this run has found the champion at fault
   int64_t trials_left_ = options_.max_trials;
   std::unique_ptr<Strategy> strategy_;
   std::optional<Candidate> default_;
   Ledger ledger_;
   std::vector<Candidate> queue_;       // tried before anything the strategy proposes
   std::unordered_set<size_t> chosen_;  // hashes of the schedules put in this run's batches
+  std::unordered_set<uint64_t> tried_points_;
+  bool ran_out_of_points_ = false;
   std::optional<Trial> anchor_;
+  double scale_since_start_ = 1;  // the product of the corrections to the scale of times
   std::optional<Trial> first_failure_;
-  const Work work_ = CountWork(task_.context.workload.program);
   struct {
     double time_ns = INFINITY;
     int64_t trials = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "results/database.h"
@@ -18,9 +19,16 @@ enum class Status : uint8_t {
 
 std::string_view Name(Status status);
 
+// How much of its space an exhaustive search has tried, in this run and earlier ones.
+struct SearchCoverage {
+  int64_t tried = 0;
+  SpaceSize size;
+  bool complete = false;
+};
+
 struct TuneResult {
   Status status = Status::kNotReached;
-  std::string message;  // why it failed
+  std::string message;  // why it failed, or why the champion lost its title
   int64_t trials = 0;   // in this run, with distinct object code
   int64_t failed = 0;
   double seconds = 0;
@@ -28,7 +36,9 @@ struct TuneResult {
   double default_ns = 0;
   double after_pause_ns = 0;  // see Runnable
   std::string schedule;
+  Work work;  // that the kernel needs
   Peaks peaks;
+  std::optional<SearchCoverage> coverage;
   Profile profile;
   bool exhausted = false;  // the search converged, or has no point left
 };
