@@ -200,12 +200,14 @@ LoweredKernel ArithmeticKernel(const Target& target, const std::vector<const Kin
 }
 
 // The workspace has, in vectors:   | what the steps read | what they write |
-Probe BandwidthProbe(const Target& target, int64_t bytes, int writes, bool streaming) {
+LimitProbe BandwidthProbe(const Target& target, int64_t bytes, int writes, bool streaming) {
   const int reads = kStepVectors - writes;
   const int64_t step_bytes = int64_t{target.isa->vector_bytes} * kStepVectors * target.threads;
   const int64_t steps = CeilDiv(bytes, step_bytes);
   const auto body = [&](ir::Builder& builder, Workspace& workspace) {
-    const ir::Register written = workspace.Load(ScalarType::kI32, 0);
+    // Some processors skip writing zeros over zeros.
+    const ir::Register written =
+        builder.Constant({ScalarType::kI32, target.isa->vector_bytes / Bytes(ScalarType::kI32)}, 1);
     std::vector<ir::Register> totals(reads);
     for (ir::Register& total : totals) total = builder.Variable(written);
     builder.For("step", {0}, {steps}, [&](const Index& step) {
@@ -224,8 +226,8 @@ Probe BandwidthProbe(const Target& target, int64_t bytes, int writes, bool strea
 
 }  // namespace
 
-std::vector<Probe> ArithmeticProbes(const Target& target, const Needs& needs) {
-  std::vector<Probe> probes;
+std::vector<LimitProbe> ArithmeticProbes(const Target& target, const Needs& needs) {
+  std::vector<LimitProbe> probes;
   // Some processors' dot products of bf16 are slower than their multiply-adds.
   for (const bool uses_dots : {false, true}) {
     std::vector<Kind> kinds = KindsOf(needs, target, uses_dots);
@@ -236,7 +238,7 @@ std::vector<Probe> ArithmeticProbes(const Target& target, const Needs& needs) {
   return probes;
 }
 
-std::vector<Probe> BandwidthProbes(const Target& target, const Needs& needs) {
+std::vector<LimitProbe> BandwidthProbes(const Target& target, const Needs& needs) {
   const double needed_bytes = needs.read_bytes + needs.written_bytes;
   if (needed_bytes < 1) return {};
   const Hardware& hardware = target.hardware;
@@ -244,7 +246,7 @@ std::vector<Probe> BandwidthProbes(const Target& target, const Needs& needs) {
   const int64_t bytes = std::min(static_cast<int64_t>(needed_bytes), past_caches);
   const auto writes = static_cast<int>(std::lround(kStepVectors * needs.written_bytes / needed_bytes));
 
-  std::vector<Probe> probes;
+  std::vector<LimitProbe> probes;
   probes.push_back(BandwidthProbe(target, bytes, writes, /*streaming=*/false));
   const bool in_own_caches = target.cache == CacheMode::kWarm && bytes <= hardware.l2_bytes * target.threads;
   if (writes > 0 && !in_own_caches)

@@ -8,7 +8,7 @@
 
 namespace hone {
 
-struct Probe {
+struct LimitProbe {
   LoweredKernel kernel;  // it takes no arguments, and a workspace of zeros
   double amount = 0;     // of the program's operations or bytes that one run stands for
 };
@@ -17,9 +17,9 @@ struct Probe {
 
 // The program's instructions, in their types and proportions, with no wait for memory or for one another, on
 // every thread of the target. None if it has no arithmetic.
-std::vector<Probe> ArithmeticProbes(const Target& target, const Needs& needs);
+std::vector<LimitProbe> ArithmeticProbes(const Target& target, const Needs& needs);
 
 // Reads and writes in the program's proportions, over as many bytes, and so in the same level of the caches.
-std::vector<Probe> BandwidthProbes(const Target& target, const Needs& needs);
+std::vector<LimitProbe> BandwidthProbes(const Target& target, const Needs& needs);
 
 }  // namespace hone

@@ -84,7 +84,10 @@ class Counter {
         read_elements_[node.id] += Footprint(node, definition.axes);
       } else if (node.op == Op::kReduce || node.op > Op::kConvert) {
         needs_.operations += times;
-        CountInstruction(node, times);
+        // A reduction's first term need not be combined with anything.
+        const double first_terms =
+            node.op == Op::kReduce ? Points(node.axis_mask, definition.axes) * demand : 0;
+        CountInstruction(node, times, first_terms);
       }
     }
   }
@@ -102,15 +105,16 @@ class Counter {
     return std::min(elements, Points(load.axis_mask, axes));
   }
 
-  void CountInstruction(const Node& node, double times) {
+  void CountInstruction(const Node& node, double times, double first_terms) {
     if (fused_.contains(&node)) return;
     if (const Node* product = IsSum(node) ? ProductToFuse(node) : nullptr) {
       fused_.insert(product);
       return Add({Op::kMultiplyAdd, node.type, FactorTypes(node, *product), times});
     }
     const ScalarType type = node.operands.back()->type;
-    if (const std::optional<Op> op = InstructionFor(node); op && type != ScalarType::kBool)
-      Add({*op, type, std::nullopt, times});
+    if (const std::optional<Op> op = InstructionFor(node);
+        op && type != ScalarType::kBool && times > first_terms)
+      Add({*op, type, std::nullopt, times - first_terms});
   }
 
   const Node* ProductToFuse(const Node& sum) const {

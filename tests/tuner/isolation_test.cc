@@ -76,6 +76,12 @@ TEST_F(Isolation, AFinalistThatMishandlesNanLoses) {
               testing::ElementsAre(HasSubstr("measured"), HasSubstr("inputs with NaN and infinity")));
 }
 
+TEST_F(Isolation, ACandidateThatGoesWrongAfterManyRunsLoses) {
+  Tune({"good:0", "wears_out:0"});
+  EXPECT_EQ(Champion(), "good:0");
+  EXPECT_THAT(Stored("wears_out:0"), Once("wrong in time: y[7]"));
+}
+
 TEST_F(Isolation, A2_NoCandidateInheritsAnothersOutput) {
   Tune({"skips_tail:0", "good:0", "skips_tail:1"});
   for (const char* schedule : {"skips_tail:0", "skips_tail:1"})
@@ -208,6 +214,26 @@ TEST_F(Isolation, B5_TunersOnOneDeviceTakeTurns) {
   other_tuner.reset();
   tuner.join();
   EXPECT_EQ(stored(), 100);
+}
+
+TEST_F(Isolation, WaitingForAnotherTunerIsBookedAsSuchAndUsesUpNoDefaultLimit) {
+  folder_.Write("device/topology/id", "0");
+  options_.lock_folders = {{folder_ / "device"}};
+  auto other_tuner = std::make_unique<DeviceLock>(options_.lock_folders, [] { return false; });
+  const Deadline limit{.soft = Now() + 2, .pauses_for_others = true};
+  options_.on_waiting = [&] {
+    if (Now() > limit.soft) other_tuner.reset();
+  };
+  Supervisor supervisor(options_);
+  ListSpace space(Numbered("good:", 2));
+  const TuneResult result = TuneWorkload({.context = TestContext(FaultyWorkload()),
+                                          .space = space,
+                                          .options = {.strategy = "exhaustive"},
+                                          .deadline = limit},
+                                         supervisor, database_);
+  EXPECT_EQ(result.trials, 2);
+  EXPECT_GT(result.profile.wait_seconds, 1);
+  EXPECT_LE(result.profile.wait_seconds + result.profile.check_seconds, result.seconds);
 }
 
 TEST_F(Isolation, B8_AKilledJobRepeatsNoStoredTrial) {

@@ -110,12 +110,41 @@ TEST_F(OwnFaults, A5_ASignalEndsTheJobAndKeepsItsResults) {
   EXPECT_THAT(Fates(), testing::ElementsAre(testing::Pair(0, "measured")));
 }
 
+TEST_F(OwnFaults, A5_ASlowKernelIsCrownedWhenEveryProcessOfTheJobIsSignalledTwice) {
+  Write(R"(#include <stdlib.h>
+           #include <unistd.h>
+           void kernel(float* y) {
+             if (V == 1) { system("touch hung"); pause(); }
+             usleep(150000);
+             *y = 1;
+           })",
+        "[0, 1]", {Vector("y", 1, "WriteOnly")}, Reference("y", "1"));
+  Child job(HoneCommand("tune p.json"), folder_.path(), [] { setsid(); });
+  ASSERT_TRUE(Hangs());
+  kill(-job.pid(), SIGTERM);
+  usleep(300'000);
+  kill(-job.pid(), SIGTERM);
+  EXPECT_EQ(job.Wait().code, 3);
+  EXPECT_EQ(Query("SELECT count(*) FROM champions"), 1);
+}
+
+TEST_F(OwnFaults, AnExhaustiveSearchThatIsCutShortSaysSo) {
+  WriteDoubling("range(8)", "");
+  EXPECT_THAT(RunHone(folder_, "tune p.json --strategy exhaustive --trials 2").out,
+              HasSubstr("2 of 8 (25%)"));
+  EXPECT_EQ(Succeed("tune p.json --strategy exhaustive --trials 1")["results"][0]["coverage"],
+            (Json{{"tried", 3}, {"size", 8}, {"exact", true}, {"complete", false}}));
+}
+
 TEST_F(OwnFaults, A6_NoWorkerOutlivesItsSupervisor) {
   const Child job = StartEndlessJob();
   ASSERT_TRUE(Hangs());
   const pid_t worker = ChildrenOf(job.pid()).at(0);
+  const std::vector<pid_t> candidates = ChildrenOf(worker);
+  ASSERT_FALSE(candidates.empty());
   kill(job.pid(), SIGKILL);
-  EXPECT_TRUE(Eventually([&] { return !IsRunning(worker); }, 2));
+  EXPECT_TRUE(
+      Eventually([&] { return !IsRunning(worker) && std::ranges::none_of(candidates, IsRunning); }, 2));
 }
 
 TEST_F(OwnFaults, A8_MemoryStaysFlatOverFiveThousandVariants) {

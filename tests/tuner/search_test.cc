@@ -100,6 +100,41 @@ TEST_F(Search, C9_ATimerThatGivesNanOrZeroCrownsNobodyWithIt) {
   EXPECT_EQ(result.failed, 2);
 }
 
+TEST_F(Search, ABusyFirstRunLeavesNoTrialOnItsScale) {
+  ListSpace space(Numbered("v", 8));
+  double load = 1;
+  const auto true_ns = [](const std::string& schedule) { return 2000.0 - 100 * (schedule[1] - '0'); };
+  ScriptedBench bench([&](const std::string& schedule) { return load * true_ns(schedule); });
+  // The second run's race shows the error, or with nothing left to try its final does. A busy third run
+  // changes nothing.
+  for (const int first_trials : {1, 3, 8}) {
+    const Workload workload = NumberedKernel(first_trials);
+    for (const auto& [run_load, trials] : {std::pair(3, first_trials), std::pair(1, 2), std::pair(2, 8)}) {
+      load = run_load;
+      TuneOn(bench, space, database_, workload, {.strategy = "exhaustive", .max_trials = trials});
+    }
+    const std::vector<Trial> trials = database_.Trials(TestContext(workload));
+    EXPECT_EQ(trials.size(), 8);
+    for (const Trial& trial : trials)
+      EXPECT_NEAR(trial.measurement.time_ns, true_ns(trial.candidate.schedule), 1e-6) << first_trials;
+  }
+}
+
+TEST_F(Search, AnExhaustiveSearchSaysHowMuchItHasCovered) {
+  DigitSpace space(2, [](const std::string& digits) { return digits[0] != digits[1]; });
+  ScriptedBench bench([](const std::string&) { return 1000; });
+  const auto cover = [&](const std::string& strategy, int64_t trials) {
+    return TuneOn(bench, space, database_, NumberedKernel(1), {.strategy = strategy, .max_trials = trials})
+        .coverage;
+  };
+  EXPECT_FALSE(cover("random", 10));
+  const SearchCoverage cut_short = cover("exhaustive", 20).value_or(SearchCoverage());
+  EXPECT_EQ(cut_short.tried, 30);
+  EXPECT_EQ(cut_short.size.points, 90);
+  EXPECT_FALSE(cut_short.complete);
+  EXPECT_TRUE(cover("exhaustive", 60).value_or(SearchCoverage()).complete);
+}
+
 TEST_F(Search, TheGuidedStrategyBeatsRandomSearch) {
   const auto bowl = [](const std::string& digits) {
     return std::accumulate(digits.begin(), digits.end(), 100.0,

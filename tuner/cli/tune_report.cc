@@ -23,8 +23,10 @@ std::string CoverageText(const std::optional<SearchCoverage>& coverage) {
   const auto& [tried, size, complete] = *coverage;
   if (complete) return fmt::format("all {}", tried);
   const double percent = 100 * static_cast<double>(tried) / std::max(size.points, 1.0);
-  // A search that was cut short never reads as 100%.
-  const std::string share = percent > 99 ? "over 99%" : fmt::format("{:.2g}%", percent);
+  // A search that was cut short never reads as all, or as nothing.
+  std::string share = fmt::format("{:.2g}%", percent);
+  if (percent > 99) share = "over 99%";
+  if (percent < 0.01) share = "under 0.01%";
   if (size.exact) return fmt::format("{} of {:.0f} ({})", tried, size.points, share);
   return fmt::format("{} of about {:.2g} ({})", tried, size.points, share);
 }

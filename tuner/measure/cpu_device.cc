@@ -58,9 +58,9 @@ class CpuDevice : public Device {
   Peaks MeasurePeaks() override {
     const Needs needs = CountNeeds(program_);
     Peaks peaks;
-    for (const Probe& probe : ArithmeticProbes(target_, needs))
+    for (const LimitProbe& probe : ArithmeticProbes(target_, needs))
       peaks.operations_per_ns = std::max(peaks.operations_per_ns, Rate(probe, CacheMode::kWarm));
-    for (const Probe& probe : BandwidthProbes(target_, needs))
+    for (const LimitProbe& probe : BandwidthProbes(target_, needs))
       peaks.bytes_per_ns = std::max(peaks.bytes_per_ns, Rate(probe, target_.cache));
     return peaks;
   }
@@ -128,7 +128,7 @@ class CpuDevice : public Device {
     return Stopwatch::ColdNs(repeat, [&] { std::ranges::for_each(memory, FlushFromCaches); });
   }
 
-  double Rate(const Probe& probe, CacheMode cache) const {
+  double Rate(const LimitProbe& probe, CacheMode cache) const {
     KernelCompiler& compiler = KernelCompiler::Shared();
     const LoadedKernel kernel =
         compiler.Load(compiler.Compile(probe.kernel, target_, KernelOptions(target_)));

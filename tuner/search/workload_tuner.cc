@@ -62,6 +62,7 @@ class WorkloadTuner {
     try {
       Resume();
       if (OpenBench()) SearchAndConfirm();
+      if (ReportsCoverage()) result_.coverage = Coverage();
     } catch (const sql::Error&) {
       throw;
     } catch (const Error& error) {
@@ -73,7 +74,6 @@ class WorkloadTuner {
       result_.default_ns = champion_ ? champion_->default_ns : 0;
       result_.schedule = champion_ ? champion_->candidate.schedule : "";
     }
-    if (options_.strategy == "exhaustive" && options_.only_schedules.empty()) result_.coverage = Coverage();
     result_.seconds = Now() - start_ + result_.profile.wait_seconds;
     return std::move(result_);
   }
@@ -97,6 +97,10 @@ class WorkloadTuner {
     if (AllTrialsFailed() && !options_.only_schedules.empty()) ReportFailure();
   }
 
+  bool ReportsCoverage() const {
+    return options_.strategy == "exhaustive" && options_.only_schedules.empty();
+  }
+
   SearchCoverage Coverage() const {
     const SpaceSize size = task_.space.Size();
     const int64_t tried = std::ssize(tried_points_);
@@ -109,8 +113,11 @@ class WorkloadTuner {
     std::optional<double> time_ns = ledger_.TimeOf(candidate.schedule);
     if (time_ns) *time_ns /= scale_since_start_;
     strategy_->Observe(candidate.point, time_ns);
-    if (!candidate.point.empty() || (default_ && default_->point.empty()))
-      tried_points_.insert(Frontier::Fingerprint(candidate.point));
+    if (!ReportsCoverage()) return;
+    // A stored point may lack its preferred answers, or be no point of this space.
+    const std::optional<Candidate> whole = Realize(task_.space, Follow(candidate.point));
+    if (whole && whole->schedule == candidate.schedule)
+      tried_points_.insert(Frontier::Fingerprint(whole->point));
   }
 
   void ApplyBans() {
