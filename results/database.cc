@@ -15,6 +15,7 @@
 #include "search_spaces/input_limits.h"
 #include "search_spaces/problem/problem.h"
 #include "search_spaces/text.h"
+#include "search_spaces/work/needed_work.h"
 
 namespace hone {
 namespace {
@@ -153,7 +154,7 @@ void Database::Crown(const Context& context, const Champion& champion) {
   connection_.Transaction(Access::kWrite, [&] {
     const Key key = KeyOf(context.workload, context.target);
     const std::vector<Champion> latest = ChampionHistory(key, 1);
-    const Work work = CountWork(context.workload.program);
+    const Work work = NeededWork(context.workload.program);
     const auto rate = [](double measured) { return std::isfinite(measured) ? measured : 0; };
     connection_.Query(
         "INSERT INTO champions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

@@ -84,10 +84,7 @@ int Main(int argc, char** argv) {
   // A file that cannot grow is then an error with a message, as a full disk is.
   std::signal(SIGXFSZ, SIG_IGN);
   if (argc >= 2 && std::string_view(argv[1]) == "worker") {
-    ServeAsWorker([&](const OpenRequest& request) {
-      LinkLibraries({.libraries = {argv + 2, argv + argc}});
-      return OpenDevice(request);
-    });
+    ServeAsWorker([](const OpenRequest& request) { return OpenDevice(request); });
     return kDone;
   }
   CommandLine line;

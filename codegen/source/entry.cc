@@ -3,6 +3,7 @@
 #include <llvm/IR/Module.h>
 
 #include "codegen/llvm/launcher.h"
+#include "codegen/source/cleanup.h"
 #include "search_spaces/arithmetic.h"
 
 namespace hone {
@@ -104,33 +105,6 @@ void AppendMemref(Builder& b, const Problem& problem, const Tensor& tensor, llvm
   for (const int64_t size : shape) values.push_back(b.getInt64(known /= std::max<int64_t>(size, 1)));
 }
 
-void RunConstructors(Builder& b, llvm::Module& module) {
-  llvm::GlobalVariable* list = module.getNamedGlobal("llvm.global_ctors");
-  if (list == nullptr) return;
-  std::vector<llvm::User*> entries;
-  for (llvm::Value* entry : list->getInitializer()->operands())
-    entries.push_back(llvm::cast<llvm::User>(entry));
-  std::ranges::stable_sort(entries, {}, [](llvm::User* entry) {
-    return llvm::cast<llvm::ConstantInt>(entry->getOperand(0))->getZExtValue();
-  });
-  for (llvm::User* entry : entries)
-    b.CreateCall(llvm::FunctionType::get(b.getVoidTy(), false), entry->getOperand(1));
-  list->eraseFromParent();
-}
-
-// The code is gone by the time the process or a thread ends, so nothing may be registered for then.
-void DropDestructors(llvm::Module& module) {
-  if (llvm::GlobalVariable* list = module.getNamedGlobal("llvm.global_dtors")) list->eraseFromParent();
-  if (llvm::GlobalVariable* handle = module.getNamedGlobal("__dso_handle"))
-    handle->setInitializer(llvm::Constant::getNullValue(handle->getValueType()));
-  for (const char* name : {"atexit", "__cxa_atexit", "__cxa_thread_atexit"}) {
-    llvm::Function* function = module.getFunction(name);
-    if (function == nullptr || !function->isDeclaration()) continue;
-    Builder b(llvm::BasicBlock::Create(module.getContext(), "", function));
-    b.CreateRet(b.getInt32(0));
-  }
-}
-
 }  // namespace
 
 std::vector<int64_t> ConstantOffsets(const Problem& problem) {
@@ -176,6 +150,7 @@ void AddCallingEntry(llvm::Function& kernel, const Problem& problem,
   call->setCallingConv(kernel.getCallingConv());
   call->setIsNoInline();
   if (result != nullptr) b.CreateStore(call, result);
+  KeepFloatMode(*call->getFunction());
 }
 
 void AddLaunchingEntry(llvm::Module& module, const Problem& problem, const LaunchShape& shape) {
@@ -195,8 +170,7 @@ void AddLaunchingEntry(llvm::Module& module, const Problem& problem, const Launc
 void AddPrepare(llvm::Module& module, const Problem& problem, bool to_variables) {
   Builder b(module.getContext());
   llvm::Function* prepare = Begin(module, kPrepareName, 3, b);
-  RunConstructors(b, module);
-  DropDestructors(module);
+  StartUp(b, module);
   const std::vector<int64_t> offsets = ConstantOffsets(problem);
   for (int i = 0, given = 0; i < Count(problem.arguments); ++i) {
     const Tensor& tensor = problem.arguments[i].tensor;
@@ -213,6 +187,7 @@ void AddPrepare(llvm::Module& module, const Problem& problem, bool to_variables)
            tensor.SizeBytes());
     b.CreateMemCpy(variable, {}, input, {}, tensor.SizeBytes());
   }
+  KeepFloatMode(*prepare);
 }
 
 void CheckParameters(const Problem& problem, const std::vector<int64_t>& bytes) {

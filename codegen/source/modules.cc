@@ -9,6 +9,7 @@
 
 #include "codegen/llvm/launcher.h"
 #include "codegen/plugins/plugin.h"
+#include "codegen/source/cleanup.h"
 #include "search_spaces/text.h"
 
 namespace hone {
@@ -60,7 +61,8 @@ void Seal(llvm::Module& module, const std::set<std::string>& kept) {
     if (llvm::GlobalVariable* list = module.getNamedGlobal(name)) list->eraseFromParent();
   }
   llvm::internalizeModule(module, [&](const llvm::GlobalValue& value) {
-    return value.getName().starts_with("hone_") || kept.contains(value.getName().str());
+    return value.getName().starts_with("hone_") || value.getName() == kExitHandleName ||
+           kept.contains(value.getName().str());
   });
 }
 

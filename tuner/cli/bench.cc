@@ -10,6 +10,7 @@
 #include "results/files.h"
 #include "runtime/hardware.h"
 #include "runtime/selection.h"
+#include "search_spaces/work/needed_work.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/tracking_commands.h"
 #include "tuner/measure/clock.h"
@@ -70,7 +71,9 @@ class Stand {
   void Run(benchmark::State& state, const Workload& workload, bool calibrates) try {
     if (held_ != &workload) Hold(workload, calibrates);
     Time(state, [&] { return runnable_->SampleNs(); });
-    const Work work = CountWork(workload.program);
+    if (const std::optional<std::string> fault = runnable_->CheckAgain(/*deeply=*/false, [] {}))
+      Fail("a wrong result after it was timed: {}", *fault);
+    const Work work = NeededWork(workload.program);
     state.counters["FLOP/s"] = {work.operations, benchmark::Counter::kIsIterationInvariantRate};
     state.counters["bytes_per_second"] = {work.bytes, benchmark::Counter::kIsIterationInvariantRate};
     state.SetLabel(label_);
