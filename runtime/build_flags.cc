@@ -15,8 +15,7 @@ using Words = std::vector<std::string>;
 // The target is this machine, less the features that its instruction set leaves out.
 Words ProcessorFlags(const Target& target) {
   const bool x86 = target.hardware.architecture == "x86_64";
-  Words flags = {x86 ? "-march=native" : "-mcpu=native"};
-
+  Words flags;
   for (const std::string& feature : HostHardware().features) {
     if (llvm::is_contained(target.hardware.features, feature)) continue;
     llvm::append_range(flags, x86 ? Words{"-mno-" + feature}

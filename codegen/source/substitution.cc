@@ -38,7 +38,7 @@ CompilerOptions OptionsOf(const Problem& problem, const Macros& macros) {
 }
 
 std::vector<std::string> CpuOptions(const Problem& problem, const Macros& macros) {
-  std::vector<std::string> words = {"-O3", "-fno-math-errno"};
+  std::vector<std::string> words;
   // As in Kernel Tuner.
   if (problem.files[0].text.find("#include <omp.h>") != std::string::npos) words.emplace_back("-fopenmp");
   llvm::append_range(words, Spell(OptionsOf(problem, macros)));

@@ -19,7 +19,8 @@ bool IsCompilerKnob(std::string_view name);
 
 // The problem's options with parameters substituted.
 CompilerOptions OptionsOf(const Problem& problem, const Macros& macros);
-// hone's defaults and then those, less any that asks for the native processor: the target names it.
+// Those, with OpenMP if the source uses it, and less any that asks for the native processor: the target names
+// it.
 std::vector<std::string> CpuOptions(const Problem& problem, const Macros& macros);
 bool NamesProcessor(const std::vector<std::string>& options);
 // Less nvcc's for the host's code, and any that names a GPU.

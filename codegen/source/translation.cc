@@ -98,7 +98,7 @@ class Translator {
   Words CpuArguments() const {
     Words options = CpuOptions(problem_, macros_);
     std::erase_if(options, IsForLinker);
-    Words words = {problem_.language == Language::kC ? "-xc" : "-xc++", "-fPIC"};
+    Words words = {problem_.language == Language::kC ? "-xc" : "-xc++", "-fPIC", "-O3", "-fno-math-errno"};
     llvm::append_range(words, options);
     if (NamesProcessor(options)) return words;
     const Hardware& hardware = target_.hardware;

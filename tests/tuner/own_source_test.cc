@@ -89,14 +89,11 @@ TEST_F(OwnSource, FlagsHoldAllThatDecidesTheCode) {
       "CompilerOptions": ["-D B=4", "${MORE}", "-include math.h", "-lm"],
       "Arguments": [{"Name": "y", "Type": "float", "MemoryType": "Vector", "Size": 1}]}})");
   EXPECT_THAT(RunHone(folder_, "show p.json").out, HasSubstr("float 6.0"));
-  EXPECT_THAT(
-      RunHone(folder_, "lookup p.json --flags").out,
-      testing::AllOf(
-          StartsWith("-m"),
-          testing::EndsWith("=native -O3 -fno-math-errno -DB=4 -ffast-math -DA=1 -include math.h -lm -O2 "
-                            "-fno-unroll-loops '-DMORE=-ffast-math -DA=1' -Dkernel_tuner=1\n")));
+  EXPECT_EQ(RunHone(folder_, "lookup p.json --flags").out,
+            "-DB=4 -ffast-math -DA=1 -include math.h -lm -O2 -fno-unroll-loops '-DMORE=-ffast-math -DA=1' "
+            "-Dkernel_tuner=1\n");
   if (Succeed("lookup p.json")["target"].get<std::string>().find("isa=avx") != std::string::npos)
-    EXPECT_THAT(RunHone(folder_, "lookup p.json --flags --target cpu,isa=sse2").out, HasSubstr(" -mno-avx "));
+    EXPECT_THAT(RunHone(folder_, "lookup p.json --flags --target cpu,isa=sse2").out, HasSubstr("-mno-avx "));
   EXPECT_THAT(Refusal("lookup p.json llvm_passes=sroa --flags"), HasSubstr("no flag stands for llvm_passes"));
 }
 
