@@ -129,6 +129,14 @@ bool SameNode(const Node& a, const Node& b) {
   return std::bit_cast<uint64_t>(a.constant) == std::bit_cast<uint64_t>(b.constant) && fields(a) == fields(b);
 }
 
+Expr NodeSharer::Share(const Expr& root) {
+  return Rewrite(root, [&](const Expr& node) {
+    std::vector<Expr>& alike = seen_[{node->op, node->operands, node->indices}];
+    const auto same = std::ranges::find_if(alike, [&](const Expr& other) { return SameNode(*other, *node); });
+    return same != alike.end() ? *same : alike.emplace_back(node);
+  });
+}
+
 int64_t Cost(const Expr& root) {
   int64_t cost = 0;
   ForEachNode(root, [&](const Expr& node) { cost += Traits(node->op).cost; });

@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "search_spaces/index.h"
@@ -86,6 +88,15 @@ Expr SubstituteAxes(const Expr& root, std::span<const Index> values);
 
 // Equality of the node itself, with operands compared by address.
 bool SameNode(const Node& a, const Node& b);
+
+// Rebuilds expressions so that equal parts, of one or of several, are one node.
+class NodeSharer {
+ public:
+  Expr Share(const Expr& root);
+
+ private:
+  std::map<std::tuple<Op, std::vector<Expr>, std::vector<Index>>, std::vector<Expr>> seen_;
+};
 
 // The summed cost of the distinct nodes.
 int64_t Cost(const Expr& root);

@@ -19,18 +19,6 @@ Expr Bundle(const Stage& stage) {
   return Make(std::move(bundle));
 }
 
-void ShareNodes(Stage& stage) {
-  std::map<std::tuple<Op, std::vector<Expr>, std::vector<Index>>, std::vector<Expr>> seen;
-  MapExpressions(stage, [&](const Expr& root) {
-    return Rewrite(root, [&](const Expr& node) {
-      std::vector<Expr>& alike = seen[{node->op, node->operands, node->indices}];
-      const auto same =
-          std::ranges::find_if(alike, [&](const Expr& other) { return SameNode(*other, *node); });
-      return same != alike.end() ? *same : alike.emplace_back(node);
-    });
-  });
-}
-
 void DropUnitAxes(Stage& stage) {
   std::vector<Index> values;
   std::vector<Axis> kept;
@@ -218,7 +206,8 @@ void SubstituteAxes(Stage& stage, std::span<const Index> values) {
 
 void Normalize(Stage& stage) {
   DropUnitAxes(stage);
-  ShareNodes(stage);
+  NodeSharer sharer;
+  MapExpressions(stage, [&](const Expr& root) { return sharer.Share(root); });
   stage.reads.clear();
   ForEachNode(stage, [&](const Expr& node) {
     if (node->op == Op::kLoad && std::ranges::count(stage.reads, node->id) == 0)

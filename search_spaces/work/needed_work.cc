@@ -1,7 +1,7 @@
 #include "search_spaces/work/needed_work.h"
 
 #include <algorithm>
-#include <map>
+#include <cmath>
 #include <set>
 
 #include "search_spaces/arithmetic.h"
@@ -10,19 +10,14 @@
 namespace hone {
 namespace {
 
-// The same expression, in which equal parts are one node.
-Expr Shared(const Expr& root) {
-  std::map<std::tuple<Op, std::vector<Expr>, std::vector<Index>>, std::vector<Expr>> seen;
-  return Rewrite(root, [&](const Expr& node) {
-    std::vector<Expr>& alike = seen[{node->op, node->operands, node->indices}];
-    const auto same = std::ranges::find_if(alike, [&](const Expr& other) { return SameNode(*other, *node); });
-    return same != alike.end() ? *same : alike.emplace_back(node);
-  });
-}
-
 bool IsSum(const Node& node) {
   return node.op == Op::kAdd || node.op == Op::kSubtract ||
          (node.op == Op::kReduce && node.combiner == Op::kAdd);
+}
+
+bool HasExactReciprocal(const Node& divisor) {
+  int exponent = 0;
+  return divisor.op == Op::kConstant && std::abs(std::frexp(divisor.constant, &exponent)) == 0.5;
 }
 
 // The axes along which the node's own operation repeats.
@@ -43,7 +38,8 @@ const Node& Unmasked(const Node& node) {
 class Counter {
  public:
   explicit Counter(Program program) : program_(std::move(program)), read_elements_(program_.tensors.size()) {
-    for (Definition& definition : program_.definitions) definition.value = Shared(definition.value);
+    for (Definition& definition : program_.definitions)
+      definition.value = NodeSharer().Share(definition.value);
   }
 
   // Readers come first, since they say how much of a temporary is needed.
@@ -144,8 +140,7 @@ class Counter {
       case Op::kSelect:
         return std::nullopt;
       case Op::kDivide:
-        // A divisor that serves many points has a reciprocal.
-        return node.operands[1]->axis_mask != node.axis_mask ? Op::kMultiply : Op::kDivide;
+        return HasExactReciprocal(*node.operands[1]) ? Op::kMultiply : Op::kDivide;
       case Op::kFloorDivide:
       case Op::kModulo:
         return is_constant(node.operands[1]) ? Op::kAdd : node.op;

@@ -97,7 +97,7 @@ std::vector<Database> OpenLayers(const CommonArguments& arguments) {
   return layers;
 }
 
-void RefuseToOverwriteDatabase(const std::string& output) {
+void CheckOutputIfGiven(const std::string& output) {
   if (!output.empty()) CheckOutput(output);
 }
 

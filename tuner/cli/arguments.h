@@ -32,7 +32,7 @@ std::vector<Database> OpenBases(const CommonArguments& arguments);
 std::vector<Database> OpenLayers(const CommonArguments& arguments);
 // CheckOutput, for an option that is empty if it was not given. The functions here note the files that they
 // read, so call it after them.
-void RefuseToOverwriteDatabase(const std::string& output);
+void CheckOutputIfGiven(const std::string& output);
 // Notes the database and the libraries, before the command runs.
 void NoteCommonFiles(const CommonArguments& arguments);
 

@@ -155,9 +155,7 @@ ExitCode RunBenchmarks(const CommonArguments& common, std::vector<char*> flags) 
 
   const std::string out = FlagValue(flags, "--benchmark_out=", "BENCHMARK_OUT");
   const std::string out_format = FlagValue(flags, "--benchmark_out_format=", "BENCHMARK_OUT_FORMAT");
-  RefuseToOverwriteDatabase(out);
-  if (!out.empty() && !std::filesystem::is_directory(std::filesystem::absolute(out).parent_path()))
-    Fail("cannot write {}: its folder does not exist", out);
+  CheckOutputIfGiven(out);
   const bool filtered_by_flag = std::ranges::any_of(
       flags, [](std::string_view flag) { return flag.starts_with("--benchmark_filter="); });
   const ResultsInMemory results;

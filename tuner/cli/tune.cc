@@ -59,7 +59,7 @@ ExitCode Tune(const CommonArguments& common, const TuneArguments& arguments) {
   for (std::string& schedule : search.only_schedules)
     schedule = suite.empty() ? schedule : NormalSchedule(suite[0].workload, schedule);
   if (!arguments.t4.empty() && suite.size() != 1) Fail("--t4 holds the results of one workload");
-  RefuseToOverwriteDatabase(arguments.t4);
+  CheckOutputIfGiven(arguments.t4);
   if (suite.size() == 1 && suite[0].workload.problem && !budget && search.max_trials == INT64_MAX) {
     const Problem& problem = *suite[0].workload.problem;
     if (problem.budget_seconds > 0) budget = problem.budget_seconds;

@@ -166,7 +166,6 @@ ExitCode ReportVerdicts(Judgement judgement, const CommonArguments& common,
 
   for (const std::string* path : {&arguments.markdown, &arguments.junit}) {
     if (path->empty()) continue;
-    RefuseToOverwriteDatabase(*path);
     WriteFile(*path, path == &arguments.junit ? JUnit(verdicts) : Markdown(verdicts, summary));
   }
   if (common.json || arguments.format == "json") {
