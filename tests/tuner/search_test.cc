@@ -120,6 +120,17 @@ TEST_F(Search, ABusyFirstRunLeavesNoTrialOnItsScale) {
   }
 }
 
+TEST_F(Search, AScheduleThatIsAskedForIsTimedOnTheSameScale) {
+  ListSpace space(Numbered("v", 2));
+  double time_ns = 3000;
+  ScriptedBench bench([&](const std::string&) { return time_ns; });
+  TuneOn(bench, space, database_, NumberedKernel(1), {});
+  time_ns = 1000;
+  EXPECT_EQ(TuneOn(bench, space, database_, NumberedKernel(1), {.only_schedules = {"other"}}).trials, 1);
+  for (const Trial& trial : database_.Trials(TestContext(NumberedKernel(1))))
+    EXPECT_NEAR(trial.measurement.time_ns, 1000, 1e-6) << trial.candidate.schedule;
+}
+
 TEST_F(Search, AnExhaustiveSearchSaysHowMuchItHasCovered) {
   DigitSpace space(2, [](const std::string& digits) { return digits[0] != digits[1]; });
   ScriptedBench bench([](const std::string&) { return 1000; });

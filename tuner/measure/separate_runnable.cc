@@ -2,6 +2,7 @@
 
 #include "search_spaces/text.h"
 #include "tuner/measure/separate_process.h"
+#include "tuner/measure/thread_spreading.h"
 
 namespace hone {
 namespace {
@@ -59,6 +60,7 @@ class SeparateRunnable : public Runnable {
       case Command::kCheckAgain:
         return loaded_->CheckAgain(deeply, starting).value_or("");
       case Command::kSample:
+        SpreadThreads();
         return fmt::format("{}", loaded_->SampleNs());
       case Command::kRelease:
         loaded_.reset();

@@ -11,7 +11,6 @@
 #include "tuner/measure/statistics.h"
 #include "tuner/search/ledger.h"
 #include "tuner/search/speed.h"
-#include "tuner/strategies/frontier.h"
 #include "tuner/strategies/strategy.h"
 
 namespace hone {
@@ -62,7 +61,7 @@ class WorkloadTuner {
     try {
       Resume();
       if (OpenBench()) SearchAndConfirm();
-      if (ReportsCoverage()) result_.coverage = Coverage();
+      if (ReportsCoverage()) result_.coverage = tried_points_.Coverage(ran_out_of_points_);
     } catch (const sql::Error&) {
       throw;
     } catch (const Error& error) {
@@ -101,23 +100,12 @@ class WorkloadTuner {
     return options_.strategy == "exhaustive" && options_.only_schedules.empty();
   }
 
-  SearchCoverage Coverage() const {
-    const SpaceSize size = task_.space.Size();
-    const int64_t tried = std::ssize(tried_points_);
-    const bool complete = size.exact ? static_cast<double>(tried) >= size.points : ran_out_of_points_;
-    return {tried, size, complete};
-  }
-
   // The strategy keeps the scale of times that it began with.
   void Observe(const Candidate& candidate) {
     std::optional<double> time_ns = ledger_.TimeOf(candidate.schedule);
     if (time_ns) *time_ns /= scale_since_start_;
     strategy_->Observe(candidate.point, time_ns);
-    if (!ReportsCoverage()) return;
-    // A stored point may lack its preferred answers, or be no point of this space.
-    const std::optional<Candidate> whole = Realize(task_.space, Follow(candidate.point));
-    if (whole && whole->schedule == candidate.schedule)
-      tried_points_.insert(Frontier::Fingerprint(whole->point));
+    if (ReportsCoverage()) tried_points_.Add(candidate);
   }
 
   void ApplyBans() {
@@ -127,6 +115,15 @@ class WorkloadTuner {
     for (const Champion& past :
          standing.bans().empty() ? std::vector<Champion>() : database_.ChampionHistory(key)) {
       if (standing.Bans(past.candidate.schedule)) ledger_.Ban(past.candidate.schedule, past.object_hash);
+    }
+  }
+
+  // `--schedule` repeats what was tried before, so it looks at no earlier trial but the champion's, which
+  // puts its times on their scale.
+  void AnchorOnChampion() {
+    if (!champion_ || std::ranges::count(options_.only_schedules, champion_->candidate.schedule) > 0) return;
+    for (const Trial& trial : database_.Trials(task_.context)) {
+      if (trial.candidate.schedule == champion_->candidate.schedule) ledger_.Add(trial);
     }
   }
 
@@ -146,11 +143,12 @@ class WorkloadTuner {
       if (!job.empty() && trial.job == job && trial.measurement.outcome != Outcome::kDuplicate)
         --trials_left_;
     }
+    if (!options_.only_schedules.empty()) AnchorOnChampion();
     ApplyBans();
     for (const Trial& trial : earlier) Observe(trial.candidate);
     if (const std::vector<Trial> fastest = ledger_.Fastest(1); !fastest.empty()) anchor_ = fastest[0];
 
-    queue_ = ledger_.Retries();
+    if (options_.only_schedules.empty()) queue_ = ledger_.Retries();
     if (earlier.empty() && options_.only_schedules.empty() && options_.strategy == StrategyNames()[0]) {
       const Key key = KeyOf(task_.context.workload, task_.context.target);
       std::vector<Key> alike = database_.NearestShapes(task_.context.workload, key, kWarmStarts);
@@ -177,9 +175,11 @@ class WorkloadTuner {
     const Context& context = task_.context;
     result_.profile.search_seconds += WorkedSeconds();
     const double before = WorkedSeconds();
-    const bool opened = bench_.Open({context.workload.spec, ToString(context.target), options_.seed,
-                                     ledger_.KnownObjects(), context.workload.id},
-                                    deadline_);
+    const std::vector<std::string> known_objects =
+        options_.only_schedules.empty() ? ledger_.KnownObjects() : std::vector<std::string>();
+    const bool opened = bench_.Open(
+        {context.workload.spec, ToString(context.target), options_.seed, known_objects, context.workload.id},
+        deadline_);
     BookWaiting();
     open_seconds_ = WorkedSeconds() - before;
     result_.profile.check_seconds += open_seconds_;
@@ -382,7 +382,7 @@ class WorkloadTuner {
         QuoteWord(candidate.schedule));
   }
 
-  // `--schedule` looks at no earlier trials, but a champion that it convicts needs a successor.
+  // A champion that `--schedule` convicts needs a successor from among the earlier trials.
   void RecallEarlierTrials() {
     ledger_ = Ledger();
     for (const Trial& trial : database_.Trials(task_.context)) ledger_.Add(trial);
@@ -464,7 +464,7 @@ class WorkloadTuner {
   Ledger ledger_;
   std::vector<Candidate> queue_;       // tried before anything the strategy proposes
   std::unordered_set<size_t> chosen_;  // hashes of the schedules put in this run's batches
-  std::unordered_set<uint64_t> tried_points_;
+  TriedPoints tried_points_{task_.space};
   bool ran_out_of_points_ = false;
   std::optional<Trial> anchor_;
   double scale_since_start_ = 1;  // the product of the corrections to the scale of times

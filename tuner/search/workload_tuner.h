@@ -7,6 +7,7 @@
 
 #include "results/database.h"
 #include "tuner/measure/bench.h"
+#include "tuner/search/tried_points.h"
 
 namespace hone {
 
@@ -18,13 +19,6 @@ enum class Status : uint8_t {
 };
 
 std::string_view Name(Status status);
-
-// How much of its space an exhaustive search has tried, in this run and earlier ones.
-struct SearchCoverage {
-  int64_t tried = 0;
-  SpaceSize size;
-  bool complete = false;
-};
 
 struct TuneResult {
   Status status = Status::kNotReached;
