@@ -31,7 +31,7 @@ TEST(NeededWork, SoftmaxHasItsExponentialsAndMaxima) {
   const Needs needs = NeedsOfBuiltin("softmax M=4 N=100");
   EXPECT_EQ(CountOf(needs, Op::kExp), 400);
   EXPECT_EQ(CountOf(needs, Op::kMax), 4 * 99);
-  EXPECT_EQ(CountOf(needs, Op::kDivide), 0);
+  EXPECT_EQ(CountOf(needs, Op::kDivide), 400);
 }
 
 TEST(NeededWork, ARepeatedValueCountsOnceAndAnUnreadOneNever) {

@@ -110,11 +110,18 @@ class WorkloadTuner {
 
   void ApplyBans() {
     const Key key = KeyOf(task_.context.workload, task_.context.target);
-    const Standing standing(database_.Marks(key));
+    const Standing standing = database_.StandingOf(key);
     for (const Mark& ban : standing.bans()) ledger_.Ban(ban.schedule);
     for (const Champion& past :
          standing.bans().empty() ? std::vector<Champion>() : database_.ChampionHistory(key)) {
       if (standing.Bans(past.candidate.schedule)) ledger_.Ban(past.candidate.schedule, past.object_hash);
+    }
+    // What a lookup would refuse must not be crowned. Only --schedule gives convicted code another trial,
+    // unless nothing has ever passed.
+    if (!options_.only_schedules.empty() || database_.ChampionHistory(key, 1).empty()) return;
+    for (const Ruling& conviction : standing.convictions()) {
+      const bool own = !conviction.elsewhere && conviction.compiler == task_.context.compiler;
+      ledger_.Ban(own ? conviction.schedule : "", conviction.object_hash);
     }
   }
 
@@ -157,7 +164,7 @@ class WorkloadTuner {
                    elsewhere.begin() + std::min<int>(Count(elsewhere), kWarmStarts));
       for (const Key& other : alike) {
         const std::optional<Champion> champion =
-            database_.CurrentChampion(other, task_.context.compiler, Standing(database_.Marks(other)));
+            database_.CurrentChampion(other, task_.context.compiler, database_.StandingOf(other));
         const std::optional<Candidate> borrowed =
             champion ? Realize(task_.space, Follow(champion->candidate.point)) : std::nullopt;
         if (borrowed && !ledger_.Tried(borrowed->schedule) &&
