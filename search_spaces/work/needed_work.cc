@@ -28,11 +28,11 @@ uint64_t LoopMask(const Node& node) {
 }
 
 // Looks through what costs a product nothing: conversions, and masks that choose a constant.
-const Node& Unmasked(const Node& node) {
-  if (node.op == Op::kConvert) return Unmasked(*node.operands[0]);
-  if (node.op != Op::kSelect) return node;
-  if (node.operands[2]->op == Op::kConstant) return Unmasked(*node.operands[1]);
-  return node.operands[1]->op == Op::kConstant ? Unmasked(*node.operands[2]) : node;
+const Node& Unmasked(const Expr& value) {
+  if (value->op == Op::kConvert) return Unmasked(value->operands[0]);
+  if (value->op != Op::kSelect) return *value;
+  if (value->operands[2]->op == Op::kConstant) return Unmasked(value->operands[1]);
+  return value->operands[1]->op == Op::kConstant ? Unmasked(value->operands[2]) : *value;
 }
 
 class Counter {
@@ -88,7 +88,7 @@ class Counter {
     }
   }
 
-  // About how many distinct elements the load reads; never fewer.
+  // About how many distinct elements the load reads.
   double Footprint(const Node& load, std::span<const Axis> axes) const {
     const std::vector<Interval> ranges = Ranges(axes);
     const Tensor& tensor = program_.tensors[load.id];
@@ -115,7 +115,7 @@ class Counter {
 
   const Node* ProductToFuse(const Node& sum) const {
     for (const Expr& operand : sum.operands) {
-      const Node& term = Unmasked(*operand);
+      const Node& term = Unmasked(operand);
       if (InstructionFor(term) == Op::kMultiply && term.type == sum.type && !fused_.contains(&term) &&
           term.axis_mask == LoopMask(sum))
         return &term;
@@ -124,8 +124,8 @@ class Counter {
   }
 
   std::optional<std::pair<ScalarType, ScalarType>> FactorTypes(const Node& sum, const Node& product) const {
-    const Node& first = Unmasked(*product.operands[0]);
-    const Node& second = Unmasked(*product.operands[1]);
+    const Node& first = Unmasked(product.operands[0]);
+    const Node& second = Unmasked(product.operands[1]);
     if (sum.op != Op::kReduce || first.op != Op::kLoad || second.op != Op::kLoad) return std::nullopt;
     return std::pair(program_.tensors[first.id].type, program_.tensors[second.id].type);
   }

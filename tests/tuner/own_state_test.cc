@@ -193,6 +193,15 @@ TEST_F(OwnState, ACandidateThatGoesWrongWhileItIsTimedNeverWins) {
     EXPECT_THAT(fates[guilty], testing::MatchesRegex("wrong in time: y.0.*after it was timed.")) << guilty;
 }
 
+TEST_F(OwnState, LargeDataThatIsUpdatedIsLaidOutAnewForEachTurnOfAProcess) {
+  Write(R"(#include <stdlib.h>
+           void kernel(float* y) { if (y[5] != 1) abort(); for (int i = V; i < 1 << 20; ++i) y[i] += 1; })",
+        "range(2)", {Vector("y", 1 << 20, "ReadWrite", {{"FillValue", 1}})});
+  Tune();
+  EXPECT_THAT(Fates(),
+              testing::ElementsAre(Pair(0, "measured"), Pair(1, StartsWith("wrong in check: y[0]"))));
+}
+
 TEST_F(OwnState, AGpuKernelIsCheckedAfterItIsTimedToo) {
   Write("__device__ int calls; __global__ void kernel(float* y) { *y = V == 0 || ++calls < 2; }", "range(2)",
         {Vector("y", 1, "WriteOnly")}, {{"Language", "CUDA"}});

@@ -30,8 +30,8 @@ TEST_F(KeptReferences, OnlyWhatIsCostlyAndFitsIsKept) {
 }
 
 TEST_F(KeptReferences, AKeptSampleIsNotComputedAgainAndStillTellsRightFromWrong) {
-  const Program program = ParseWorkload("attention B=1 L=192 S=1024 D=32").program;
-  const ReferenceCache cache(file_.get(), 1 << 30);
+  const Program program = ParseWorkload("attention B=1 L=64 S=64 D=2").program;
+  const ReferenceCache cache(file_.get(), 1 << 30, /*least_seconds=*/0);
   const Checker first(program, 0, &cache);
   const off_t bytes = FileBytes();
   ASSERT_GT(bytes, 0);

@@ -4,14 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 
 #include "search_spaces/text.h"
 
 namespace hone {
 namespace {
 
-// Less than this is lost among the other costs of a turn.
-constexpr double kLeastKeptSeconds = 0.005;
 // About half the rate at which a file in memory grows.
 constexpr double kCopiedBytesPerSecond = 1e9;
 
@@ -79,14 +78,14 @@ void ReferenceCache::Keep(std::string_view identity, const std::vector<std::stri
                           double seconds) const {
   Header header{KeyOf(identity)};
   for (const std::string_view part : parts) header.bytes += std::ssize(part) + int64_t{sizeof(int64_t)};
-  if (seconds < std::max(kLeastKeptSeconds, static_cast<double>(header.bytes) / kCopiedBytesPerSecond))
-    return;
+  if (seconds < std::max(least_seconds_, static_cast<double>(header.bytes) / kCopiedBytesPerSecond)) return;
   int64_t start = Seek(file_, header.key);
   int64_t offset = start + int64_t{sizeof header};
   if (offset + header.bytes > capacity_bytes_ || ftruncate(file_, start) != 0) return;
   for (const std::string_view part : parts) {
     const int64_t size = std::ssize(part);
-    if (!Write(file_, size, offset) || !Move(pwrite, file_, part.data(), size, offset)) return;
+    if (!Write(file_, size, offset) || !Move(pwrite, file_, std::to_address(part.begin()), size, offset))
+      return;
   }
   Write(file_, header, start);
 }

@@ -12,7 +12,11 @@ namespace hone {
 // file in memory that the supervisor holds, and that one worker at a time uses.
 class ReferenceCache {
  public:
-  ReferenceCache(int file, int64_t capacity_bytes) : file_(file), capacity_bytes_(capacity_bytes) {}
+  // Less than this is lost among the other costs of a turn.
+  static constexpr double kLeastKeptSeconds = 0.005;
+
+  ReferenceCache(int file, int64_t capacity_bytes, double least_seconds = kLeastKeptSeconds)
+      : file_(file), capacity_bytes_(capacity_bytes), least_seconds_(least_seconds) {}
 
   // `identity` is any text that says all that the reference depends on.
   std::optional<std::vector<std::string>> Find(std::string_view identity) const;
@@ -22,6 +26,7 @@ class ReferenceCache {
  private:
   int file_;
   int64_t capacity_bytes_;
+  double least_seconds_;
 };
 
 }  // namespace hone

@@ -37,9 +37,15 @@ class CpuRig : public Rig {
   }
 
   void FreeResults() override {
-    guarded_results_.clear();
-    latest_.clear();
-    std::erase_if(timed_, [&](const auto& entry) { return program_.tensors[entry.first].IsResult(); });
+    // Smaller ones cost more to lay out again than a batch of them costs to hold.
+    constexpr int64_t kLeastFreedBytes = 2 << 20;
+    for (const int id : program_.Arguments()) {
+      const Tensor& tensor = program_.tensors[id];
+      if (!tensor.IsResult() || tensor.SizeBytes() < kLeastFreedBytes) continue;
+      guarded_results_.erase(id);
+      latest_.erase(id);
+      timed_.erase(id);
+    }
   }
 
   std::function<double()> Sampler(const Executable& kernel, const std::vector<int>& restored) override {

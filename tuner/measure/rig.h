@@ -25,8 +25,8 @@ class Rig {
   // refers to the arguments and to this object.
   virtual std::function<double()> Sampler(const Executable& kernel, const std::vector<int>& restored) = 0;
 
-  // For separate processes, which share the inputs that were laid out before they began, and hold results
-  // only while they run.
+  // For separate processes, which share the inputs that were laid out before they began, and hold large
+  // results only while they run.
   virtual void LayOutInputs() {}
   virtual void FreeResults() {}
 };

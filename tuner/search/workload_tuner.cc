@@ -312,7 +312,7 @@ class WorkloadTuner {
   }
 
   // `known` has just taken `time_ns`.
-  void CorrectScale(Trial known, double time_ns) {
+  void CorrectScale(const Trial& known, double time_ns) {
     const double factor = time_ns / known.measurement.time_ns;
     // Code that has turned out wrong may be fast for that reason.
     if (!IsValidTime(time_ns) || factor * kLeastScaleError > 1 || !ledger_.TimeOf(known.candidate.schedule))
