@@ -102,9 +102,8 @@ void Accumulator::AddProducts(const Row& a, const Row& b, int length) {
   const bool whole = plan_.operands[0].texture == Texture::kWhole;
   for (int i = 0; i < length; ++i) {
     const Bounded product = ApplyBounded(Op::kMultiply, plan_.node->type, rounding_, whole, a[i], b[i], {});
-    // A schedule may drop a term that padding or a mask makes zero, so zero times infinity may not count.
-    const bool droppable = (a[i].value == 0 || b[i].value == 0) && std::isnan(product.value);
-    Combine(i, droppable ? Bounded{0, INFINITY} : product, std::abs(product.value));
+    const bool open = IsLeftOpen(plan_.operands[0], a[i].value, b[i].value, product.value);
+    Combine(i, open ? Bounded{0, INFINITY} : product, std::abs(product.value));
   }
 }
 

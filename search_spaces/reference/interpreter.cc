@@ -131,10 +131,8 @@ class RowEvaluator {
     }
     return Fill(run, slot, [&](int i) {
       const Bounded result = ApplyBounded(node.op, type, rounding, whole, a[i], b[i], rows[2][i]);
-      // An online sum may drop a term whose weight a mask makes zero, whatever its other factors are.
-      const bool droppable = plan.exponential && node.op != Op::kExp && std::isnan(result.value) &&
-                             (a[i].value == 0 || b[i].value == 0);
-      return droppable ? Bounded{0, INFINITY} : result;
+      if (std::isfinite(result.value)) return result;
+      return IsLeftOpen(plan, a[i].value, b[i].value, result.value) ? Bounded{0, INFINITY} : result;
     });
   }
 

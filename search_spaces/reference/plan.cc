@@ -1,6 +1,7 @@
 #include "search_spaces/reference/plan.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace hone {
 namespace {
@@ -56,6 +57,12 @@ Plan MakePlan(const Node& node, const Program& program, std::span<const TensorFa
       plan.narrow = program.tensors[factor.id].type;
   }
   return plan;
+}
+
+bool IsLeftOpen(const Plan& plan, double a, double b, double result) {
+  const bool weighs = plan.exponential && plan.node->op != Op::kExp;
+  if (std::isinf(result)) return weighs;
+  return std::isnan(result) && (a == 0 || b == 0) && (weighs || plan.node->op == Op::kMultiply);
 }
 
 int StridedLoads(const Plan& plan, int axis) {

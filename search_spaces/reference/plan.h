@@ -37,6 +37,11 @@ struct Plan {
 TensorFacts Survey(const TensorValues& input);
 Plan MakePlan(const Node& node, const Program& program, std::span<const TensorFacts> facts);
 
+// Whether a schedule may give something else than `result`, which the product or quotient `plan` has for the
+// operands `a` and `b`. A sum may drop a term that padding or a mask makes zero, whatever its other factors
+// are. An online sum may also take an infinite factor out, so that its terms no longer cancel to NaN.
+bool IsLeftOpen(const Plan& plan, double a, double b, double result);
+
 // The number of loads below `plan` that do not step by 0 or 1 along `axis`.
 int StridedLoads(const Plan& plan, int axis);
 

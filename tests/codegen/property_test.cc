@@ -210,7 +210,10 @@ TEST_P(Property, RandomKernels) {
   for (; checked < wanted && !HasFailure(); ++drawn) {
     const DrawnKernel kernel = DrawKernel(random_);
     SCOPED_TRACE(current_kernel = kernel.source + kernel.sizes);
-    const Program program = FromSource(kernel.source, kernel.sizes).program;
+    Program program;
+    const std::string refusal = ErrorOf([&] { program = FromSource(kernel.source, kernel.sizes).program; });
+    if (refusal.find("too large to be exact") != std::string::npos) continue;
+    ASSERT_EQ(refusal, "no error");
     if (CheckableShare(program, DrawSample(program, SampleKind::kRandom, drawn)) < 0.5) continue;
     ++checked;
     const auto lender = MakeSpace(FromSource(kernel.source, kernel.other_sizes).program, RandomTarget());

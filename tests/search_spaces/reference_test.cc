@@ -48,6 +48,17 @@ TEST(Reference, AdmitsTheDriftOfEqualTermsOnlyAsFarAsASumRunsWithoutBlocks) {
   EXPECT_FALSE(admits(50'000));
 }
 
+TEST(Reference, LeavesOpenWhatADroppedTermOrAFactorTakenOutWouldChange) {
+  const auto result = [](const std::string& body, const Values& x, const Values& w) {
+    return Interpreted(FromSource("kernel k(x: f32[2], w: f32[2]) -> (y: f32) {\n" + body + "\n}").program,
+                       {x, w})[0];
+  };
+  EXPECT_TRUE(result("p[i] = pad(x[i - 1], 0) * w[i]\n y = sum[i](p[i])", {1, 1}, {INFINITY, 1}).Unknown());
+  EXPECT_TRUE(result("y = sum[i](exp(x[i] - 1) * x[i] * w[0])", {1, -1}, {INFINITY, 1}).Unknown());
+  EXPECT_TRUE(std::isnan(result("y = sum[i](x[i] * w[0])", {1, -1}, {INFINITY, 1}).value));
+  EXPECT_TRUE(std::isnan(result("y = sum[i](exp(x[i] - 1) * w[i])", {1, -1}, {NAN, 1}).value));
+}
+
 TEST(Reference, AdmitsEitherSideOfADiscontinuityOnlyWhenItIsClose) {
   const Program program =
       FromSource("kernel k(x: f32[2]) -> (y: f32[2]) { y[i] = floor(x[i] / 3 * 3) }").program;
