@@ -43,7 +43,7 @@ Expr MarkTwins(const Expr& root, const Spellings& spellings) {
     Node copy = *node;
     for (Expr& operand : copy.operands) operand = marked.at(operand.get());
     if (IsFloatProduct(*node) && spellings.IsRepeated(*node)) copy.fusing = Fusing::kIntoSums;
-    marked[node.get()] = SameNode(copy, *node) ? node : Make(std::move(copy));
+    marked[node.get()] = SameNode(copy, *node) ? node : Make(copy);
   });
   return marked.at(root.get());
 }
