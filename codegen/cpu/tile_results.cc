@@ -48,9 +48,9 @@ Totals TileResults::MergeAccumulators() {
       for (int copy = 0; copy < Count(parts); ++copy) parts[copy] = Accumulator(i, place, copy);
       for (size_t next = 0; next + 1 < parts.size(); next += 2)
         parts.push_back(builder_.Apply(combiner, {parts[next], parts[next + 1]}));
-      totals[i].push_back(tile_.lanes == 1 ? ir::ReduceLanes(builder_, combiner, parts.back())
-                                           : parts.back());
+      totals[i].push_back(parts.back());
     }
+    if (tile_.lanes == 1) totals[i] = ir::ReduceLanesOfEach(builder_, combiner, totals[i]);
   }
   return totals;
 }

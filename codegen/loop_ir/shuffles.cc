@@ -25,6 +25,13 @@ std::vector<int> UnzipBlocks(int lanes, int block, int half) {
   return picks;
 }
 
+// The even (`half` 0) or odd runs of `run` lanes, from the two vectors in turn.
+std::vector<int> AlternateRuns(int lanes, int run, int half) {
+  std::vector<int> picks(lanes);
+  for (int i = 0; i < lanes; ++i) picks[i] = i / run % 2 * (lanes - run) + i + half * run;
+  return picks;
+}
+
 }  // namespace
 
 std::vector<Register> Transpose(Builder& builder, std::vector<Register> rows) {
@@ -66,6 +73,27 @@ Register ReduceLanes(Builder& builder, Op combiner, Register vector) {
     vector = builder.Apply(combiner, {low, PickLanes(builder, vector, vector, half, half, 1)});
   }
   return vector;
+}
+
+std::vector<Register> ReduceLanesOfEach(Builder& builder, Op combiner, std::vector<Register> vectors) {
+  if (vectors.size() == 1) return {ReduceLanes(builder, combiner, vectors[0])};
+  const int lanes = builder.TypeOf(vectors[0]).lanes;
+  std::vector<int> first_lanes(vectors.size());
+  for (int run = lanes / 2, sharing = 1; run >= 1; run /= 2, sharing *= 2) {
+    std::vector<Register> merged;
+    for (int i = 0; i < Count(vectors); i += 2) {
+      const Register next = vectors[std::min(i + 1, Count(vectors) - 1)];
+      const Register low = builder.Shuffle(vectors[i], next, AlternateRuns(lanes, run, 0));
+      const Register high = builder.Shuffle(vectors[i], next, AlternateRuns(lanes, run, 1));
+      merged.push_back(builder.Apply(combiner, {low, high}));
+    }
+    for (int i = 0; i < Count(first_lanes); ++i) first_lanes[i] += i / sharing % 2 * run;
+    vectors = std::move(merged);
+  }
+  std::vector<Register> totals(first_lanes.size());
+  for (int i = 0; i < Count(totals); ++i)
+    totals[i] = PickLanes(builder, vectors[i / lanes], vectors[i / lanes], 1, first_lanes[i], 1);
+  return totals;
 }
 
 }  // namespace hone::ir

@@ -13,6 +13,10 @@ std::vector<Register> Transpose(Builder& builder, std::vector<Register> rows);
 // Combines the lanes of a vector into a scalar, always in the same order.
 Register ReduceLanes(Builder& builder, Op combiner, Register vector);
 
+// What ReduceLanes gives for each vector, to the bit, in fewer steps: vectors share a register as they
+// shrink.
+std::vector<Register> ReduceLanesOfEach(Builder& builder, Op combiner, std::vector<Register> vectors);
+
 // On a GPU: combines a scalar with that of the thread whose number differs by XOR with `distance`.
 Register CombineWithThread(Builder& builder, Op combiner, Register value, int distance);
 
