@@ -1,5 +1,6 @@
 #include "codegen/llvm/block_emitter.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
@@ -221,14 +222,41 @@ void BlockEmitter::Emit(const ir::FromIndex& from) {
   registers_[from.result] = builder_.CreateICmpSGE(value, llvm::Constant::getNullValue(value->getType()));
 }
 
+// Where a loop divides many vectors by one value, every second one goes round the divider, so that it and the
+// multipliers work at once. Only x86 tests all the lanes of a vector cheaply enough.
+Value* BlockEmitter::Divide(Value* dividend, Value* divisor, int lanes) {
+  const bool x86 = builder_.GetInsertBlock()->getModule()->getTargetTriple().isX86();
+  if (!x86 || !function_.fused_multiply_add || lanes == 1 || loop_ == nullptr)
+    return builder_.CreateFDiv(dividend, divisor);
+  Value* scalar = llvm::getSplatValue(divisor);
+  Value* source = scalar != nullptr ? scalar : divisor;
+  // Blocks are numbered as they are made.
+  const auto* definition = llvm::dyn_cast<llvm::Instruction>(source);
+  if (definition != nullptr && definition->getParent()->getNumber() >= loop_->body->getNumber())
+    return builder_.CreateFDiv(dividend, divisor);
+
+  Divisor& fixed = loop_->divisors[{source, lanes}];
+  ++fixed.uses;
+  if (fixed.uses % 2 == 1) return builder_.CreateFDiv(dividend, divisor);
+  if (!fixed.prepared) {
+    llvm::IRBuilder<> before(loop_->before);
+    fixed.prepared.emplace(Number(before, source), lanes);
+  }
+  return fixed.prepared->Divide(Number(builder_, dividend));
+}
+
 void BlockEmitter::Emit(const ir::Operation& operation) {
   llvm::SmallVector<Value*, 3> operands;
   for (const ir::Register operand : operation.operands) operands.push_back(Read(operand));
   const ir::Type type = TypeOf(operation.operands.back());
-  registers_[operation.result] =
-      operation.op == Op::kConvert
-          ? EmitConversion(builder_, operands[0], type, TypeOf(operation.result).scalar)
-          : EmitOperation(builder_, operation.op, type.scalar, operands);
+  Value*& result = registers_[operation.result];
+  if (operation.op == Op::kConvert) {
+    result = EmitConversion(builder_, operands[0], type, TypeOf(operation.result).scalar);
+  } else if (operation.op == Op::kDivide) {
+    result = Divide(operands[0], operands[1], type.lanes);
+  } else {
+    result = EmitOperation(builder_, operation.op, type.scalar, operands);
+  }
 }
 
 void BlockEmitter::Emit(const ir::Shuffle& shuffle) {
@@ -325,7 +353,7 @@ void BlockEmitter::Emit(const ir::For& loop) {
   builder_.SetInsertPoint(body);
   llvm::PHINode* counter = builder_.CreatePHI(type, 2);
   counters_[loop.counter] = counter;
-  Loop open{loop.counter, begin, before, body, {}, {}};
+  Loop open{loop.counter, begin, before, body, {}, {}, {}};
   Loop* outer = std::exchange(loop_, &open);
   Emit(loop.body);
   loop_ = outer;

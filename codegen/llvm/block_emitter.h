@@ -3,8 +3,10 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include <map>
+#include <optional>
 #include <vector>
 
+#include "codegen/llvm/fixed_divisor.h"
 #include "codegen/loop_ir/loop_ir.h"
 
 namespace hone {
@@ -44,6 +46,12 @@ class BlockEmitter {
   void SetCounter(int counter, llvm::Value* value) { counters_[counter] = value; }
 
  private:
+  // A divisor that is the same throughout a loop.
+  struct Divisor {
+    int uses = 0;
+    std::optional<FixedDivisor> prepared;
+  };
+
   // The innermost open loop. Pointers that move with its counter are stepped, not recomputed.
   struct Loop {
     int counter;
@@ -51,7 +59,8 @@ class BlockEmitter {
     llvm::BasicBlock* before;
     llvm::BasicBlock* body;
     std::map<ir::Address, llvm::Value*> pointers;
-    std::vector<std::pair<llvm::PHINode*, int64_t>> steps;  // in bytes
+    std::vector<std::pair<llvm::PHINode*, int64_t>> steps;     // in bytes
+    std::map<std::pair<llvm::Value*, int>, Divisor> divisors;  // by value and lanes
   };
 
   void Emit(const ir::Block& block);
@@ -74,6 +83,7 @@ class BlockEmitter {
   llvm::Value* Zeros();
   void StoreStreaming(llvm::Value* value, llvm::Value* pointer, llvm::Align element_alignment);
   llvm::Value* SharedPointer(const ir::Address& address);
+  llvm::Value* Divide(llvm::Value* dividend, llvm::Value* divisor, int lanes);
 
   const ir::Function& function_;
   bool narrow_;

@@ -100,35 +100,48 @@ TEST(Arithmetic, OtherProductsAreFused) {
   }
 }
 
+// In runs of one size, from the least to the greatest: one lane out of range sends a whole vector to the
+// divider.
+Values AcrossTheRange(ScalarType type, int count, int run, std::mt19937_64& random) {
+  const double lowest = Traits(type).min_exponent - 24;
+  const double highest = std::log2(Traits(type).highest);
+  Values values(count);
+  for (int i = 0; i < count; ++i) {
+    const int start = i / run * run;
+    const double size = std::exp2(lowest + (highest - lowest) * (start + run / 2.0) / count);
+    values[i] = RoundTo(type, size * std::uniform_real_distribution(-1.0, 1.0)(random));
+  }
+  return values;
+}
+
 TEST(Arithmetic, DivisionIsCorrectlyRounded) {
   std::mt19937_64 random(3);
   for (const ScalarType type : {ScalarType::kF32, ScalarType::kF64}) {
-    const auto draw = [&](size_t count) {
-      Values values = {0, -0.0, 1, 3, 255, -INFINITY, NAN, Traits(type).highest};
-      std::uniform_real_distribution<double> unit(-1, 1);
-      while (values.size() < count) {
-        const double exponent = unit(random) * (values.size() % 2 == 0 ? 8 : 20 - Traits(type).min_exponent);
-        values.push_back(RoundTo(type, unit(random) * std::exp2(exponent)));
-      }
-      return values;
-    };
-    const Values x = draw(512);
-    const Values divisors = draw(40);
+    const double highest = Traits(type).highest;
+    const double least_normal = std::ldexp(1.0, Traits(type).min_exponent);
+    Values divisors = {0,   -0.0,    1,           3,           -3,           255,         INFINITY,
+                       NAN, highest, highest / 5, 3 / highest, least_normal, 0x1.fffffep0};
+    for (double& divisor : divisors) divisor = RoundTo(type, divisor);
+    Values x = AcrossTheRange(type, 4096, 32, random);
+    for (size_t i = 0; i < x.size(); i += 29) x[i] = divisors[i % divisors.size()];
+    for (const double divisor : AcrossTheRange(type, 27, 1, random)) divisors.push_back(std::abs(divisor));
     // An f64 has the bits to round a quotient of f32s twice.
     std::vector<Values> expected(2);
     for (const double divisor : divisors) {
       for (const double value : x) expected[0].push_back(RoundTo(type, value / divisor));
     }
     for (const double value : x) expected[1].push_back(RoundTo(type, value / 49));
-    const Program program = FromSource(R"(kernel k<T>(x: T[512], d: T[40]) -> (y: T[40, 512], z: T[512]) {
+    const Program program = FromSource(R"(kernel k<T>(x: T[4096], d: T[40]) -> (y: T[40, 4096], z: T[4096]) {
       y[m, n] = x[n] / d[m]
       z[n] = x[n] / 49
     })",
                                        fmt::format("T={}", Name(type)))
                                 .program;
-    ForSomeSchedules(program, 0, random, [&](const Target& target, const Schedule& schedule) {
+    ForSomeSchedules(program, 2, random, [&](const Target& target, const Schedule& schedule) {
       const std::vector<Values> actual = Compiled(program, {x, divisors}, target, schedule);
       EXPECT_TRUE(std::ranges::equal(actual, expected, Same)) << Name(type);
+      const auto is_minus_zero = [](double value) { return value == 0 && std::signbit(value); };
+      EXPECT_TRUE(std::ranges::equal(actual[0], expected[0], {}, is_minus_zero, is_minus_zero)) << Name(type);
     });
   }
 }
