@@ -186,8 +186,10 @@ std::vector<LongSum> PlainSums(int64_t n) {
            "(x: f32[{0}, 3]) -> (y: f32[3]) {{ y[c] = sum[i](x[i, c]) }}",
            "(x: f32[{0}, 20]) -> (y: f64[20]) {{ y[c] = sum[i](x[i, c]) + 0 * max[i](x[i, c]) }}",
            "(a: f32[3, {0}], b: f32[{0}, 16]) -> (y: f32[3, 16]) {{ y[m, n] = sum[k](a[m, k] * b[k, n]) }}",
-           ("(x: f32[2, {0}]) -> (y: f32[2]) {{\n top[m] = max[n](x[m, n])\n"
-            " y[m] = sum[n](exp(x[m, n] - top[m]) * x[m, n]) }}"),
+           R"((x: f32[2, {0}]) -> (y: f32[2]) {{
+             top[m] = max[n](x[m, n])
+             y[m] = sum[n](exp(x[m, n] - top[m]) * x[m, n])
+           }})",
        }) {
     sums.push_back({"kernel k" + fmt::format(fmt::runtime(form), n), static_cast<double>(n)});
   }
