@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <unordered_map>
 
@@ -24,20 +23,10 @@ constexpr std::string_view kMarkedWeight = "@weight=";
 // In a value it stands before a comma or an equals sign that is part of it. No value has one of its own.
 constexpr char kEscape = '\\';
 
-// Only the names are read, since a parameter's values may need a setting. Binding reports a bad file.
-bool ListsWeightParameter(const Source& problem) {
-  using Json = nlohmann::json;
-  const Json root = Json::parse(problem.text, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
-  const Json::json_pointer listed("/ConfigurationSpace/TuningParameters");
-  return root.contains(listed) && std::ranges::any_of(root[listed], [](const Json& parameter) {
-           return parameter.contains("Name") && parameter["Name"] == kWeight;
-         });
-}
-
 // Whether the kernel has a size or a parameter called weight.
 bool HasOwnWeight(const WorkloadSpec& spec) {
   if (spec.source.text.find(kWeight) == std::string::npos) return false;
-  if (IsProblemFile(spec.source.name)) return ListsWeightParameter(spec.source);
+  if (IsProblemFile(spec.source.name)) return ListsParameter(spec.source, kWeight);
   return std::ranges::any_of(Parse(spec.source), [&](const syntax::Kernel& kernel) {
     if (!spec.kernel.empty() && kernel.name != spec.kernel) return false;
     return std::ranges::count(kernel.parameters, kWeight, &syntax::Parameter::name) > 0 ||

@@ -237,6 +237,15 @@ Parameters ReadParameters(const Source& file, const Settings& settings) {
   return WithRoot(file, [&](const Field& root) { return ParametersOf(root, settings); });
 }
 
+bool ListsParameter(const Source& file, std::string_view name) try {
+  return WithRoot(file, [&](const Field& root) {
+    const auto is_named = [&](const Field& parameter) { return parameter.Get("Name").Text() == name; };
+    return std::ranges::any_of(root.Get("ConfigurationSpace").Items("TuningParameters"), is_named);
+  });
+} catch (const Error&) {
+  return false;
+}
+
 Problem ReadProblem(const Source& file, const Settings& settings) {
   return WithRoot(file, [&](const Field& root) {
     Problem problem{.parameters = ParametersOf(root, settings)};

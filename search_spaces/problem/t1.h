@@ -15,6 +15,10 @@ bool IsMlirFile(std::string_view path);
 Parameters ReadParameters(const Source& file, const Settings& settings);
 Problem ReadProblem(const Source& file, const Settings& settings);
 
+// It reads only the names, since a parameter's values may need a setting. False for a file that ReadProblem
+// would refuse before it had them.
+bool ListsParameter(const Source& file, std::string_view name);
+
 // A part of ReadProblem: fills in the arguments, and adds the dynamic shared memory that they ask for.
 void ReadArguments(const Field& kernel, const python::Names& names, const std::string& folder,
                    Problem& problem, std::string& shared_bytes);

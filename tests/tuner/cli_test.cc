@@ -109,6 +109,16 @@ TEST_F(Cli, AKernelsOwnWeightIsNotTakenForTheSuites) {
                                           ":sized weight=4 x1", ":other N=8 x5"));
 }
 
+TEST_F(Cli, AProblemsOwnWeightIsFoundUnderKeysOfAnyLetterCase) {
+  folder_.Write("k.c", "");
+  const std::string file = folder_.Write("p.json", R"({
+    "configurationspace": {"tuningparameters": [{"name": "weight", "type": "int", "values": [1, 2]}]},
+    "KernelSpecification": {"Language": "C", "KernelName": "k", "KernelFile": "k.c"}})");
+  const Suite suite = ExpandWorkloads({file, "weight=2"});
+  EXPECT_EQ(suite.at(0).weight, 1);
+  EXPECT_THAT(suite.at(0).workload.spec.text, testing::EndsWith(" weight=2"));
+}
+
 TEST_F(Cli, TheShellsWordsKeepTheirMeaning) {
   folder_.Write("k.c", "");
   folder_.Write("p.json", R"({
