@@ -19,6 +19,11 @@ struct BenchmarkResult {
   int64_t divisor = 1;
 };
 
+// The factor that turns a time with one BenchmarkResult::divisor into that with another.
+inline double Conversion(int64_t from, int64_t to) {
+  return static_cast<double>(from) / static_cast<double>(to);
+}
+
 // The context names no CPU, so a machine is known by its CPU count and caches, and by a model where one is
 // known.
 struct Machine {

@@ -151,10 +151,10 @@ void Database::AcquitIfRetried(const Context& context, Champion champion) {
 
 void Database::Crown(const Context& context, const Champion& champion) {
   if (!IsValidTime(champion.time_ns)) Fail("{} ns is not a time that a champion can have", champion.time_ns);
+  const Work work = NeededWork(context.workload.program);
   connection_.Transaction(Access::kWrite, [&] {
     const Key key = KeyOf(context.workload, context.target);
     const std::vector<Champion> latest = ChampionHistory(key, 1);
-    const Work work = NeededWork(context.workload.program);
     const auto rate = [](double measured) { return std::isfinite(measured) ? measured : 0; };
     connection_.Query(
         "INSERT INTO champions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

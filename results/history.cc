@@ -86,8 +86,7 @@ void ConvertToLatestDivisor(Series& series) {
   for (size_t i = series.runs.size(); i-- > 0;) {
     if (series.divisors[i] > 0) divisor = series.divisors[i];
     if (series.divisor == 0) series.divisor = divisor;
-    if (divisor != series.divisor)
-      series.times_ns[i] *= static_cast<double>(divisor) / static_cast<double>(series.divisor);
+    if (divisor != series.divisor) series.times_ns[i] *= Conversion(divisor, series.divisor);
   }
 }
 

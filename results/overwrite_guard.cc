@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include <fstream>
 #include <set>
 #include <vector>
 

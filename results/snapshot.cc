@@ -98,8 +98,8 @@ uint32_t JournalChecksum(View page, uint32_t nonce) {
 
 // A journal is a row of segments, each of which starts at a sector:
 //
-//   header  | magic (8 bytes) | records | nonce | pages before | sector size | page size | to the sector's
-//   end record  | page number | the page as it was | checksum |
+//   header  | magic (8 bytes) | records | nonce | pages before | sector size | page size | padding |
+//   record  | page number | the page as it was | checksum |
 //
 // A segment gets its magic only just before its pages are changed in the file.
 bool UndoJournal(Buffer& image, View journal) {

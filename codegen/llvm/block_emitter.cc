@@ -224,36 +224,37 @@ void BlockEmitter::Emit(const ir::FromIndex& from) {
 
 // Where a loop divides many vectors by one value, every second one goes round the divider, so that it and the
 // multipliers work at once. Only x86 tests all the lanes of a vector cheaply enough.
-Value* BlockEmitter::Divide(Value* dividend, Value* divisor, int lanes) {
+const FixedDivisor* BlockEmitter::NextFixedDivisor(Value* divisor, int lanes) {
   const bool x86 = builder_.GetInsertBlock()->getModule()->getTargetTriple().isX86();
-  if (!x86 || !function_.fused_multiply_add || lanes == 1 || loop_ == nullptr)
-    return builder_.CreateFDiv(dividend, divisor);
+  if (!x86 || !function_.fused_multiply_add || lanes == 1 || loop_ == nullptr) return nullptr;
   Value* scalar = llvm::getSplatValue(divisor);
   Value* source = scalar != nullptr ? scalar : divisor;
   // Blocks are numbered as they are made.
   const auto* definition = llvm::dyn_cast<llvm::Instruction>(source);
   if (definition != nullptr && definition->getParent()->getNumber() >= loop_->body->getNumber())
-    return builder_.CreateFDiv(dividend, divisor);
+    return nullptr;
 
   Divisor& fixed = loop_->divisors[{source, lanes}];
   ++fixed.uses;
-  if (fixed.uses % 2 == 1) return builder_.CreateFDiv(dividend, divisor);
+  if (fixed.uses % 2 == 1) return nullptr;
   if (!fixed.prepared) {
     llvm::IRBuilder<> before(loop_->before);
     fixed.prepared.emplace(Number(before, source), lanes);
   }
-  return fixed.prepared->Divide(Number(builder_, dividend));
+  return &*fixed.prepared;
 }
 
 void BlockEmitter::Emit(const ir::Operation& operation) {
   llvm::SmallVector<Value*, 3> operands;
   for (const ir::Register operand : operation.operands) operands.push_back(Read(operand));
   const ir::Type type = TypeOf(operation.operands.back());
+  const FixedDivisor* fixed =
+      operation.op == Op::kDivide ? NextFixedDivisor(operands[1], type.lanes) : nullptr;
   Value*& result = registers_[operation.result];
   if (operation.op == Op::kConvert) {
     result = EmitConversion(builder_, operands[0], type, TypeOf(operation.result).scalar);
-  } else if (operation.op == Op::kDivide) {
-    result = Divide(operands[0], operands[1], type.lanes);
+  } else if (fixed != nullptr) {
+    result = fixed->Divide(Number(builder_, operands[0]));
   } else {
     result = EmitOperation(builder_, operation.op, type.scalar, operands);
   }

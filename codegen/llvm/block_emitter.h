@@ -83,7 +83,8 @@ class BlockEmitter {
   llvm::Value* Zeros();
   void StoreStreaming(llvm::Value* value, llvm::Value* pointer, llvm::Align element_alignment);
   llvm::Value* SharedPointer(const ir::Address& address);
-  llvm::Value* Divide(llvm::Value* dividend, llvm::Value* divisor, int lanes);
+  // Null if the next division by this value is the divider's.
+  const FixedDivisor* NextFixedDivisor(llvm::Value* divisor, int lanes);
 
   const ir::Function& function_;
   bool narrow_;

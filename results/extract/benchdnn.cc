@@ -186,11 +186,13 @@ class BatchReader {
     const bool one_batch = batch_ > 0 || descriptor.driver() == Driver::kMatmul;
     const std::vector<std::string> all_types = collector_.HasType() ? Options().types : options_.types;
     for (const int64_t batch : one_batch ? std::vector{batch_} : options_.batches) {
-      for (const std::string& types : all_types) try {
+      for (const std::string& types : all_types) {
+        try {
           Add(descriptor, batch, types);
         } catch (const Error& error) {
           LeaveOut(descriptor, error.what());
         }
+      }
     }
   }
 

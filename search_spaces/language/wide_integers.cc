@@ -16,17 +16,18 @@ constexpr double kExactBelow = 0x1p52;
 
 Expr Number(double value) { return Constant(ScalarType::kF64, value); }
 
-// As the language's `//`: a divisor of 0 gives 0.
+// In the language's `//` and `%`, a divisor of 0 gives 0.
+Expr UnlessByZero(const Expr& result, const Expr& divisor) {
+  if (divisor->op == Op::kConstant) return divisor->constant == 0 ? divisor : result;
+  return Apply(Op::kSelect, {Apply(Op::kEqual, {divisor, Number(0)}), divisor, result});
+}
+
 Expr FloorQuotient(const Expr& a, const Expr& b) {
-  const Expr quotient = Apply(Op::kFloor, {Apply(Op::kDivide, {a, b})});
-  if (b->op == Op::kConstant) return b->constant == 0 ? b : quotient;
-  return Apply(Op::kSelect, {Apply(Op::kEqual, {b, Number(0)}), b, quotient});
+  return UnlessByZero(Apply(Op::kFloor, {Apply(Op::kDivide, {a, b})}), b);
 }
 
 Expr Remainder(const Expr& a, const Expr& b) {
-  const Expr remainder = Apply(Op::kSubtract, {a, Apply(Op::kMultiply, {FloorQuotient(a, b), b})});
-  if (b->op == Op::kConstant) return b->constant == 0 ? b : remainder;
-  return Apply(Op::kSelect, {Apply(Op::kEqual, {b, Number(0)}), b, remainder});
+  return UnlessByZero(Apply(Op::kSubtract, {a, Apply(Op::kMultiply, {FloorQuotient(a, b), b})}), b);
 }
 
 // The i32 with the low 32 bits of a whole f64.

@@ -10,8 +10,6 @@ namespace {
 namespace fs = std::filesystem;
 using llvm::StringRef;
 
-bool InWord(char c) { return llvm::isAlnum(c) || c == '_' || c == '$'; }
-
 // Strings, words, runs of dots, and single characters.
 std::vector<StringRef> Tokens(StringRef text) {
   std::vector<StringRef> tokens;
@@ -115,6 +113,8 @@ class NameFinder {
 };
 
 }  // namespace
+
+bool InWord(char c) { return llvm::isAlnum(c) || c == '_' || c == '$'; }
 
 std::set<std::string> ComputedNames(const std::set<std::string>& operands, const Definitions& definitions,
                                     const std::vector<fs::path>& folders) {

@@ -9,6 +9,9 @@
 
 namespace hone {
 
+// Whether the preprocessor takes it as part of a name or a number.
+bool InWord(char c);
+
 // Every definition that each macro has anywhere: what follows its name in the #define.
 using Definitions = std::map<std::string, std::set<std::string>, std::less<>>;
 

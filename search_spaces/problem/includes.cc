@@ -1,7 +1,6 @@
 #include "search_spaces/problem/includes.h"
 
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/MemoryBuffer.h>
 
 #include <algorithm>
@@ -24,8 +23,6 @@ enum class Use : uint8_t {
   kEmbed,    // its bytes count
   kProbe,    // it counts that it exists
 };
-
-bool InWord(char c) { return llvm::isAlnum(c) || c == '_' || c == '$'; }
 
 // What the line first has in quotes or angle brackets.
 std::string Quoted(StringRef line) {

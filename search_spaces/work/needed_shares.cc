@@ -66,6 +66,9 @@ Known DecidedByOneOperand(Op op, Known a, Known b) {
   return std::nullopt;
 }
 
+// The operand that a select takes under this value of its condition.
+int Chosen(const std::vector<int>& operands, double condition) { return operands[condition != 0 ? 1 : 2]; }
+
 }  // namespace
 
 NeededShares::NeededShares(const Program& program) {
@@ -116,7 +119,10 @@ NeededShares::Values NeededShares::Evaluate(const Listing& listing, std::span<co
     if (node.op == Op::kLoad) return KnownLoad(node, point);
     const Known first = values[operands.front()];
     const Known last = values[operands.back()];
-    if (node.op == Op::kSelect) return first ? values[operands[*first != 0 ? 1 : 2]] : std::nullopt;
+    if (node.op == Op::kSelect) {
+      if (!first) return std::nullopt;
+      return values[Chosen(operands, *first)];
+    }
     if (const Known decided = DecidedByOneOperand(node.op, first, last)) return decided;
     return first && last ? OfKnownOperands(node.op, *first, *last) : std::nullopt;
   };
@@ -143,7 +149,7 @@ NeededShares::ByNode NeededShares::Of(const Definition& definition) const {
       const auto& [node, operands] = listing.items[i];
       if (!wanted[i] || values[i]) continue;
       if (node->op == Op::kSelect && values[operands[0]]) {
-        wanted[operands[*values[operands[0]] != 0 ? 1 : 2]] = true;
+        wanted[Chosen(operands, *values[operands[0]])] = true;
         continue;
       }
       if (node->op == Op::kReduce && values[operands[0]] == Identity(node->combiner, node->type)) continue;

@@ -162,38 +162,41 @@ void ExpectNoDrift(const LongSum& sum, double term, const Target& target, const 
   EXPECT_THAT(Compiled(program, inputs, target, schedule)[0], Each(DoubleNear(exact, 1e-5 * exact)));
 }
 
+// In each form {0} stands for `n`, and {1} for a hundredth of it.
+std::vector<LongSum> SumsOf(int64_t n, std::initializer_list<const char*> forms) {
+  std::vector<LongSum> sums;
+  for (const char* form : forms)
+    sums.push_back({"kernel k" + fmt::format(fmt::runtime(form), n, n / 100), static_cast<double>(n)});
+  return sums;
+}
+
 // `n` is a multiple of 100. Most read an element many times, to spare memory.
 std::vector<LongSum> LongSums(int64_t n) {
-  std::vector<LongSum> sums;
-  for (const char* form : {
-           "(x: f32[{1}]) -> (y: f32) {{ y = sum[i, j < 100](x[i]) }}",
-           "(x: f32[{1}]) -> (y: f32) {{ y = sum[j < 100, i](x[i]) }}",
-           "(x: f32[100, 3]) -> (y: f32[3]) {{ y[c] = sum[i < {1}, j](x[j, c]) }}",
-           "(x: f32[{1}, 16]) -> (y: f32[16]) {{ y[c] = sum[j < 100, i](x[i, c]) }}",
-           "(x: f32[2, {1}]) -> (y: f32[2]) {{ y[r] = sum[j < 100, i](x[r, i]) }}",
-           "(a: f32[2, {1}], b: f32[100, 8]) -> (y: f32[2, 8]) {{ y[m, n] = sum[j, k](a[m, k] * b[j, n]) }}",
-       }) {
-    sums.push_back({"kernel k" + fmt::format(fmt::runtime(form), n, n / 100), static_cast<double>(n)});
-  }
-  return sums;
+  return SumsOf(
+      n,
+      {
+          "(x: f32[{1}]) -> (y: f32) {{ y = sum[i, j < 100](x[i]) }}",
+          "(x: f32[{1}]) -> (y: f32) {{ y = sum[j < 100, i](x[i]) }}",
+          "(x: f32[100, 3]) -> (y: f32[3]) {{ y[c] = sum[i < {1}, j](x[j, c]) }}",
+          "(x: f32[{1}, 16]) -> (y: f32[16]) {{ y[c] = sum[j < 100, i](x[i, c]) }}",
+          "(x: f32[2, {1}]) -> (y: f32[2]) {{ y[r] = sum[j < 100, i](x[r, i]) }}",
+          "(a: f32[2, {1}], b: f32[100, 8]) -> (y: f32[2, 8]) {{ y[m, n] = sum[j, k](a[m, k] * b[j, n]) }}",
+      });
 }
 
 // With one axis, so that each term has an element of its own.
 std::vector<LongSum> PlainSums(int64_t n) {
-  std::vector<LongSum> sums;
-  for (const char* form : {
-           "(x: f32[{0}]) -> (y: f32) {{ y = sum[i](x[i]) }}",
-           "(x: f32[{0}, 3]) -> (y: f32[3]) {{ y[c] = sum[i](x[i, c]) }}",
-           "(x: f32[{0}, 20]) -> (y: f64[20]) {{ y[c] = sum[i](x[i, c]) + 0 * max[i](x[i, c]) }}",
-           "(a: f32[3, {0}], b: f32[{0}, 16]) -> (y: f32[3, 16]) {{ y[m, n] = sum[k](a[m, k] * b[k, n]) }}",
-           R"((x: f32[2, {0}]) -> (y: f32[2]) {{
+  return SumsOf(
+      n, {
+             "(x: f32[{0}]) -> (y: f32) {{ y = sum[i](x[i]) }}",
+             "(x: f32[{0}, 3]) -> (y: f32[3]) {{ y[c] = sum[i](x[i, c]) }}",
+             "(x: f32[{0}, 20]) -> (y: f64[20]) {{ y[c] = sum[i](x[i, c]) + 0 * max[i](x[i, c]) }}",
+             "(a: f32[3, {0}], b: f32[{0}, 16]) -> (y: f32[3, 16]) {{ y[m, n] = sum[k](a[m, k] * b[k, n]) }}",
+             R"((x: f32[2, {0}]) -> (y: f32[2]) {{
              top[m] = max[n](x[m, n])
              y[m] = sum[n](exp(x[m, n] - top[m]) * x[m, n])
            }})",
-       }) {
-    sums.push_back({"kernel k" + fmt::format(fmt::runtime(form), n), static_cast<double>(n)});
-  }
-  return sums;
+         });
 }
 
 std::vector<Target> CpuTargets() {

@@ -12,21 +12,12 @@
 #include "tests/fixtures/kernels.h"
 #include "tests/fixtures/scratch.h"
 #include "tests/fixtures/spaces.h"
+#include "tests/fixtures/threaded_kernel.h"
 
 namespace hone {
 namespace {
 
 using Floats = std::vector<float>;
-
-constexpr const char* kThreaded = "matmul M=96 N=96 K=96";
-constexpr size_t kThreadedElements = size_t{96} * 96;
-
-bool MultipliesOnes(const CompiledKernel& kernel) {
-  const Floats ones(kThreadedElements, 1);
-  Floats product(kThreadedElements);
-  kernel(ones.data(), ones.data(), product.data());
-  return product == Floats(kThreadedElements, 96);
-}
 
 TEST(Api, KernelsCopyTheirConstantsAndOutliveTheLibrary) {
   Floats weights = {1, 2, 3, 4};

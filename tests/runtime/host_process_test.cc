@@ -11,20 +11,13 @@
 #include "runtime/hardware.h"
 #include "tests/fixtures/problems.h"
 #include "tests/fixtures/spaces.h"
+#include "tests/fixtures/threaded_kernel.h"
 
 namespace hone {
 namespace {
 
-constexpr const char* kThreaded = "matmul M=96 N=96 K=96";
 constexpr const char* kTwoThreads = "cpu,threads=2";
 constexpr unsigned kHangSeconds = 60;
-
-bool MultipliesOnes(const CompiledKernel& kernel) {
-  const std::vector<float> ones(size_t{96} * 96, 1);
-  std::vector<float> product(ones.size());
-  kernel(ones.data(), ones.data(), product.data());
-  return product == std::vector<float>(ones.size(), 96);
-}
 
 void PinTo(int cpu) {
   cpu_set_t mask{};

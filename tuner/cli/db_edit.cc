@@ -66,7 +66,7 @@ ExitCode PublishDatabase(const CommonArguments& common, const std::string& outpu
 
 ExitCode DumpDatabase(const CommonArguments& common, const std::string& output) {
   Database database(DatabasePath(common), Access::kRead);
-  if (!output.empty()) CheckOutput(output);
+  CheckOutputIfGiven(output);
   // Whoever reads a stream may take for ever, as a pager does, and must not hold up the writers.
   if (output.empty() || Locate(output).is_stream) database.connection().Detach(sql::Storage::kTemporaryFile);
   if (output.empty()) {

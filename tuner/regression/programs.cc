@@ -89,7 +89,8 @@ void AddPrinted(std::string_view text, const std::string& origin, std::vector<Be
     return;
   }
   std::vector<BenchmarkFile> unmatched = files;
-  for (std::string& object : JsonObjects(text)) try {
+  for (std::string& object : JsonObjects(text)) {
+    try {
       BenchmarkFile printed = ParseBenchmarkFile(ForeignJson(std::move(object)), origin);
       const auto twin = std::ranges::find_if(unmatched, [&](const BenchmarkFile& written) {
         return written.executable == printed.executable &&
@@ -102,6 +103,7 @@ void AddPrinted(std::string_view text, const std::string& origin, std::vector<Be
       }
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     }
+  }
 }
 
 }  // namespace

@@ -57,11 +57,6 @@ inline constexpr std::string_view kArithmeticCalibration = "calibration/arithmet
 inline constexpr std::string_view kMemoryCalibration = "calibration/memory";
 bool IsCalibration(const std::string& name);
 
-// The factor that turns a time with one BenchmarkResult::divisor into that with another.
-inline double Conversion(int64_t from, int64_t to) {
-  return static_cast<double>(from) / static_cast<double>(to);
-}
-
 // How `hone bench` labels a kernel, and what two labels say of a change between them; "" for other programs'
 // labels.
 std::string KernelLabel(std::string_view match, const std::string& schedule, const std::string& object_hash);
